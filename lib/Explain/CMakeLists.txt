@@ -1,2 +1,2 @@
-kiln_component(KilnExplain Json.cpp Plan.cpp Report.cpp Text.cpp Work.cpp
+kiln_component(KilnExplain Json.cpp LeastTime.cpp Plan.cpp Report.cpp Sampling.cpp Text.cpp Work.cpp
   LINK KilnPackage KilnTarget)

@@ -71,18 +71,12 @@ static Value toJson(const Work &work, const target::Target &target) {
   Object operations;
   for (const auto &[type, count] : work.operations)
     operations[type] = count;
-  LeastTime time =
-      target.device && !work.refusal ? leastTime(work, target) : LeastTime();
-  std::optional<double> least;
-  if (time.products && time.memory)
-    least = std::max(*time.products, *time.memory);
-  return Object{{"operations", std::move(operations)},
-                {"bytes", work.bytes},
-                {"complete", work.complete},
-                {"refusal", work.refusal},
-                {"product_seconds", time.products},
-                {"memory_seconds", time.memory},
-                {"least_seconds", least}};
+  LeastTime time = work.refusal ? LeastTime() : leastTime(work, target);
+  return Object{
+      {"operations", std::move(operations)}, {"bytes", work.bytes},
+      {"complete", work.complete},           {"refusal", work.refusal},
+      {"product_seconds", time.products},    {"memory_seconds", time.memory},
+      {"least_seconds", time.whole()}};
 }
 
 static Value toJson(const EntryCost &entry, const target::Target &target) {

@@ -115,7 +115,7 @@ static void printResources(const KernelPlan &kernel,
 static Rows describeWork(const Work &work, const target::Target &target) {
   if (work.refusal)
     return {{"refused", *work.refusal}};
-  LeastTime time = target.device ? leastTime(work, target) : LeastTime();
+  LeastTime time = leastTime(work, target);
   auto taking = [](std::optional<double> seconds) {
     return seconds ? ", at least " + duration(*seconds)
                    : std::string(", at a rate that no document gives");
@@ -131,13 +131,10 @@ static Rows describeWork(const Work &work, const target::Target &target) {
         {"products", listOf(products, "and") + taking(time.products)});
   rows.push_back({"memory", scaled(work.bytes, {"B", "kB", "MB", "GB", "TB"}) +
                                 taking(time.memory)});
-  if (time.products && time.memory)
+  if (std::optional<double> least = time.whole())
     rows.push_back(
-        {"least time",
-         formatv("{0} on {1}, bound by {2}",
-                 duration(std::max(*time.products, *time.memory)),
-                 target.name(),
-                 *time.products > *time.memory ? "products" : "memory")});
+        {"least time", formatv("{0} on {1}, bound by {2}", duration(*least),
+                               target.name(), time.boundBy())});
   if (!work.complete)
     rows.push_back(
         {"left out", "work whose bounds or conditions depend on data"});

@@ -3,6 +3,8 @@
 
 #include "kiln/Explain/Work.h"
 
+#include "Sampling.h"
+
 #include "kiln/Dialect/Tile/IR/Tile.h"
 
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
@@ -10,7 +12,6 @@
 #include "llvm/ADT/TypeSwitch.h"
 
 #include <cmath>
-#include <valarray>
 
 using namespace mlir;
 
@@ -20,9 +21,6 @@ namespace {
 constexpr std::array<StringLiteral, 7> kOperandTypes = {
     "f16", "bf16", "tf32", "fp8", "i8", "f32", "other"};
 
-/// Operations for each of `kOperandTypes`, then for each argument of the entry
-/// the bytes read and the bytes written.
-using Tally = std::valarray<double>;
 using Lengths = SmallVector<int64_t, 4>;
 
 size_t operandTypeIndex(Type type) {
@@ -37,28 +35,6 @@ double productOf(ArrayRef<int64_t> lengths) {
   for (int64_t length : lengths)
     product *= static_cast<double>(length);
   return product;
-}
-
-/// The sum of `at` over [first, last), given its values at both ends. Where it
-/// is a straight line, as for a plain or a causal loop, two samples show that.
-Tally sumBetween(function_ref<Tally(int64_t)> at, int64_t first,
-                 const Tally &atFirst, int64_t last, const Tally &atLast,
-                 int splitsLeft) {
-  auto steps = static_cast<double>(last - first);
-  if (steps == 1)
-    return atFirst;
-  Tally slope = (atLast - atFirst) / steps;
-  auto onLine = [&](int64_t index, const Tally &value) {
-    Tally expected = atFirst + slope * static_cast<double>(index - first);
-    return std::abs(value - expected).max() <= 1e-12 * value.max();
-  };
-  int64_t middle = first + ((last - first) / 2);
-  Tally atMiddle = at(middle);
-  if (splitsLeft == 0 ||
-      (onLine(middle, atMiddle) && onLine(first + 1, at(first + 1))))
-    return atFirst * steps + slope * (steps * (steps - 1) / 2);
-  return sumBetween(at, first, atFirst, middle, atMiddle, splitsLeft - 1) +
-         sumBetween(at, middle, atMiddle, last, atLast, splitsLeft - 1);
 }
 
 class Counter {
@@ -96,6 +72,8 @@ private:
     return kOperandTypes.size() + (2 * tensor.getArgNumber());
   }
 
+  /// A tally holds the operations for each of `kOperandTypes`, then for each
+  /// argument of the entry the bytes read and the bytes written.
   Tally nothing() {
     return Tally(kOperandTypes.size() + (2 * entry.getNumArguments()));
   }
@@ -156,16 +134,8 @@ private:
     return tally;
   }
 
-  /// The last step stands apart, since it may be ragged.
   Tally sumOver(int64_t count, function_ref<Tally(int64_t)> at) {
-    constexpr int kMostSplits = 6;
-    if (count <= 1)
-      return count == 1 ? at(0) : nothing();
-    Tally atEnd = at(count - 2);
-    Tally total = atEnd + at(count - 1);
-    if (count > 2)
-      total += sumBetween(at, 0, at(0), count - 2, atEnd, kMostSplits);
-    return total;
+    return count > 0 ? sumBySampling(count, at) : nothing();
   }
 
   Tally visit(tile::ParallelOp loop, unsigned axis = 0) {
@@ -315,27 +285,6 @@ Work countWork(func::FuncOp entry, const Values &values) {
   // An op's folder may rewrite it in place.
   OwningOpRef<func::FuncOp> copy = entry.clone();
   return Counter(*copy).count(values);
-}
-
-LeastTime leastTime(const Work &work, const target::Target &target) {
-  const target::Device &device = *target.device;
-  LeastTime time;
-  if (std::optional<double> rate = device.globalMemory.bytesPerSecond)
-    time.memory = work.bytes / *rate;
-  // The tensor cores and the f32 units work side by side.
-  double onTensorCores = 0;
-  double beside = 0;
-  for (const auto &[type, operations] : work.operations) {
-    bool widened = type == "fp8" &&
-                   !target.architecture->has(target::Capability::MmaSyncFp8) &&
-                   !target.architecture->has(target::Capability::Wgmma);
-    auto rate = device.peakRates.find(widened ? "f16" : type);
-    if (rate == device.peakRates.end())
-      return time;
-    (type == "f32" ? beside : onTensorCores) += operations / rate->second;
-  }
-  time.products = std::max(onTensorCores, beside);
-  return time;
 }
 
 } // namespace kiln::explain

@@ -51,13 +51,11 @@ void addRates(Figures &figures, const Measuring &measuring,
   figures.teraflops =
       llvm::sum_of(llvm::make_second_range(work.operations)) / seconds / 1e12;
   figures.terabytes = work.bytes / seconds / 1e12;
-  if (!measuring.gpu.target.device)
-    return;
   explain::LeastTime least = explain::leastTime(work, measuring.gpu.target);
-  if (!least.products || !least.memory)
-    return;
-  figures.share = std::max(*least.products, *least.memory) / seconds;
-  figures.limit = *least.products > *least.memory ? "products" : "memory";
+  if (std::optional<double> whole = least.whole()) {
+    figures.share = *whole / seconds;
+    figures.limit = least.boundBy();
+  }
 }
 
 Result<Figures> measure(const Measuring &measuring, func::FuncOp entry,

@@ -32,14 +32,17 @@ struct Work {
 /// give its integer scalars.
 Work countWork(mlir::func::FuncOp entry, const Values &values);
 
-/// In seconds. Either is empty when the device's document lacks a rate it
+/// In seconds. Each is empty when no device document gives a rate that it
 /// needs.
 struct LeastTime {
   std::optional<double> products;
   std::optional<double> memory;
+
+  /// The longer of the two, and which that is: "products" or "memory".
+  std::optional<double> whole() const;
+  llvm::StringRef boundBy() const;
 };
 
-/// `target` must have a device.
 LeastTime leastTime(const Work &work, const target::Target &target);
 
 } // namespace kiln::explain
