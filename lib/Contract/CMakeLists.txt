@@ -1,6 +1,7 @@
 kiln_component(KilnContract
   Baseline.cpp
   Binaries.cpp
+  Cases.cpp
   Contract.cpp
   Controls.cpp
   Devices.cpp
@@ -8,12 +9,15 @@ kiln_component(KilnContract
   Formula.cpp
   Gates.cpp
   Guesses.cpp
+  HostCode.cpp
   Inputs.cpp
   Limits.cpp
   Manifest.cpp
   Report.cpp
+  Representatives.cpp
   Sizes.cpp
   Structure.cpp
+  Subject.cpp
   Terms.cpp
   Trial.cpp
 

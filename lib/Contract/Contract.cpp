@@ -5,16 +5,10 @@
 #include "Trial.h"
 
 #include "kiln/Dialect/Host/IR/Host.h"
-#include "kiln/Dialect/Tile/IR/Tile.h"
 #include "kiln/Package/Library.h"
 #include "kiln/Package/Tools.h"
 #include "kiln/Pipelines/Pipelines.h"
-#include "kiln/Support/Nearest.h"
 #include "kiln/Support/Text.h"
-
-#include "llvm/Support/FileSystem.h"
-#include "llvm/Support/MemoryBuffer.h"
-#include "llvm/Support/Path.h"
 
 #include <deque>
 
@@ -22,66 +16,6 @@ using namespace mlir;
 
 namespace kiln::contract {
 namespace {
-
-using Trouble = std::optional<Failure>;
-
-Result<std::string> readText(const std::string &path) {
-  auto file = llvm::MemoryBuffer::getFile(path);
-  if (!file)
-    return Failure{"cannot read " + inQuotes(path) + ": " +
-                   file.getError().message()};
-  return decodeText((*file)->getBuffer());
-}
-
-std::string contractBeside(StringRef program) {
-  SmallString<128> path = program;
-  llvm::sys::path::replace_extension(path, "contract");
-  return path.str().str();
-}
-
-/// A block that names no entry is a mistake, which would otherwise go unseen.
-Trouble checkBlockNames(const frontend::Program &program) {
-  std::map<std::string, std::vector<std::string>> namesByFile;
-  for (const auto &[name, origin] : program.origins)
-    namesByFile[contractBeside(origin.file)].push_back(name);
-  for (const auto &[path, names] : namesByFile) {
-    if (!llvm::sys::fs::exists(path))
-      continue;
-    Result<std::string> text = readText(path);
-    auto blocks =
-        text ? listTerms(*text, path, *program.module.get().getContext())
-             : text.failure();
-    if (!blocks)
-      return blocks.failure();
-    for (const auto &[name, position] : *blocks)
-      if (!llvm::is_contained(names, name))
-        return Failure{"the program has no entry " + inQuotes(name) +
-                           suggestOrList(name, names),
-                       position};
-  }
-  return std::nullopt;
-}
-
-/// An entry's own block comes first, and then that of the one it specialises.
-Trouble findTerms(Subject &subject) {
-  const frontend::Origin &origin = subject.origin;
-  for (const auto &[file, name] :
-       {std::pair{origin.file, subject.name},
-        {origin.definitionFile, origin.definition}}) {
-    std::string path = contractBeside(file);
-    if (file.empty() || !llvm::sys::fs::exists(path))
-      continue;
-    Result<std::string> text = readText(path);
-    Result<bool> isFound =
-        text ? readTerms(subject, name, *text, path) : text.failure();
-    if (!isFound)
-      return isFound.failure();
-    if (*isFound)
-      break;
-  }
-  guessRules(subject);
-  return std::nullopt;
-}
 
 /// A variant that no call picked is listed. A kernel with no variant reached
 /// has not been verified at all.
@@ -136,10 +70,10 @@ public:
   Trouble readBaseline() {
     if (options.baseline.empty())
       return std::nullopt;
-    Result<std::string> text = readText(options.baseline);
+    Result<std::string> text = package::readFile(options.baseline);
     if (!text)
       return text.failure();
-    Result<Manifest> read = readManifest(*text);
+    Result<Manifest> read = readManifest(decodeText(*text));
     if (!read)
       return Failure{"in " + inQuotes(options.baseline) + ", " +
                      read.failure().message};
@@ -172,8 +106,10 @@ public:
                        const tuning::Specialiser::Load &load,
                        const std::string &name) {
     ModuleOp module = program.module.get();
-    if (Trouble trouble = findSubjects(program))
-      return trouble;
+    Result<std::vector<Subject>> found = findSubjects(program);
+    if (!found)
+      return found.failure();
+    subjects = std::move(*found);
     options.onProgress("building " + name);
     FailureOr<package::Files> files = build(program, load, name);
     if (failed(files)) {
@@ -199,14 +135,14 @@ public:
     for (const target::Architecture *each : options.targets)
       if (isRun(each->name))
         used.push_back(each);
-    Bench bench{options, {}, *path, name};
+    Testbed testbed{options, {}, *path, name};
     for (Device &device : devices)
-      bench.devices.push_back(&device);
+      testbed.devices.push_back(&device);
     for (const Outcome &outcome :
-         runControls(*module.getContext(), used, bench.devices, options))
+         runControls(*module.getContext(), used, testbed.devices, options))
       add(outcome);
     for (const Subject &subject : subjects)
-      checkEntry(subject, bench);
+      checkEntry(subject, testbed);
     return std::nullopt;
   }
 
@@ -224,29 +160,6 @@ private:
           device.imageIn(manifest, options.catalog, false);
       return image && image->name == target;
     });
-  }
-
-  Trouble findSubjects(const frontend::Program &program) {
-    ModuleOp reference = program.module.get();
-    if (Trouble trouble = checkBlockNames(program))
-      return trouble;
-    if (stageOf(reference) > Stage::Tile)
-      return std::nullopt;
-    for (auto entry : reference.getOps<func::FuncOp>()) {
-      if (!entry->hasAttr(tile::kEntryAttr) || entry.isExternal())
-        continue;
-      Subject &subject = subjects.emplace_back(entry, entry.getName().str());
-      if (auto known = program.origins.find(subject.name);
-          known != program.origins.end())
-        subject.origin = known->second;
-      auto parameters = execution::parametersOf(entry);
-      if (!parameters)
-        return parameters.failure();
-      subject.parameters = *parameters;
-      if (Trouble trouble = findTerms(subject))
-        return trouble;
-    }
-    return std::nullopt;
   }
 
   /// Stops on the way to read the plans, which later stages no longer show.
@@ -305,14 +218,14 @@ private:
 
   /// Other tiles round in other places, so each device is held to the entry as
   /// tuning has left it for that device's target.
-  void checkEntry(const Subject &subject, const Bench &bench) {
+  void checkEntry(const Subject &subject, const Testbed &testbed) {
     auto entry =
         tuned ? tuned->lookupSymbol<func::FuncOp>(subject.name) : nullptr;
     if (!entry ||
         !entry.walk([](host::IfTargetOp) { return WalkResult::interrupt(); })
              .wasInterrupted())
-      return runGates(subject, bench);
-    for (Device *device : bench.devices) {
+      return runGates(subject, testbed);
+    for (Device *device : testbed.devices) {
       OwningOpRef<func::FuncOp> resolved = entry.clone();
       resolveFor(imageOf(*device).name, *resolved);
       Subject own = subject;
@@ -322,27 +235,27 @@ private:
         if (choice.entry == subject.name &&
             choice.target == imageOf(*device).name)
           own.tunedSizes.push_back(choice.sizes);
-      runGates(own, {options, {device}, bench.path, bench.library});
+      runGates(own, {options, {device}, testbed.path, testbed.library});
     }
   }
 
-  void runGates(Subject subject, const Bench &bench) {
+  void runGates(Subject subject, const Testbed &testbed) {
     std::vector<explain::KernelPlan> own;
-    for (const Device *device : bench.devices)
+    for (const Device *device : testbed.devices)
       for (const Manifest::Kernel &kernel : imageOf(*device).kernels)
         for (const explain::KernelPlan &plan : plans[imageOf(*device).name])
           if (kernel.entry == subject.name && plan.name == kernel.name)
             own.push_back(plan);
     subject.structure = findStructure(subject, own);
 
-    std::vector<std::set<std::string>> launched(bench.devices.size());
+    std::vector<std::set<std::string>> launched(testbed.devices.size());
     for (Gate gate : callingGates) {
-      for (auto [lane, device, seen] :
-           llvm::zip(runGate(gate, subject, bench), bench.devices, launched)) {
-        seen.merge(lane.launched);
-        if (gate == Gate::Edges && lane.outcome.verdict == Verdict::Pass)
-          listNotReached(imageOf(*device), subject.name, seen, lane.outcome);
-        add(lane.outcome);
+      for (auto [tally, device, seen] : llvm::zip(
+               runGate(gate, subject, testbed), testbed.devices, launched)) {
+        seen.merge(tally.launched);
+        if (gate == Gate::Edges && tally.outcome.verdict == Verdict::Pass)
+          listNotReached(imageOf(*device), subject.name, seen, tally.outcome);
+        add(tally.outcome);
       }
     }
   }

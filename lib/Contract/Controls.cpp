@@ -107,8 +107,8 @@ Result<std::string> build(ModuleOp right, ArrayRef<Control> controls,
   return workshop.write("libcontrols.so", (*files)["libcontrols.so"]);
 }
 
-std::vector<Lane> run(const Control &control, ModuleOp right,
-                      const Bench &bench) {
+std::vector<Tally> run(const Control &control, ModuleOp right,
+                       const Testbed &testbed) {
   Subject subject{right.lookupSymbol<func::FuncOp>(control.entry),
                   wrongEntryOf(control)};
   subject.parameters = *execution::parametersOf(subject.reference);
@@ -117,12 +117,12 @@ std::vector<Lane> run(const Control &control, ModuleOp right,
     // So many blocks race that no two runs add in one order.
     constexpr int kBlocksPerSm = 64;
     int blocks = 0;
-    for (const Device *device : bench.devices)
+    for (const Device *device : testbed.devices)
       blocks = std::max(blocks, device->multiprocessors * kBlocksPerSm);
     Formula count = Formula::constant(blocks);
     subject.terms.rules.push_back({"M", Rule::Equal, count, count});
   }
-  return runGate(control.gate, subject, bench, /*isControl=*/true);
+  return runGate(control.gate, subject, testbed, /*isControl=*/true);
 }
 
 } // namespace
@@ -146,10 +146,10 @@ std::vector<Outcome> runControls(MLIRContext &context,
 
   std::vector<Outcome> outcomes;
   for (const Control &control : controls) {
-    std::vector<Lane> lanes;
+    std::vector<Tally> tallies;
     if (path)
-      lanes = run(control, *right.module,
-                  {options, devices.vec(), *path, "controls"});
+      tallies = run(control, *right.module,
+                    {options, devices.vec(), *path, "controls"});
     for (const Device *device : devices) {
       Outcome &outcome = outcomes.emplace_back(control.gate, control.title,
                                                device->name, true);
@@ -158,7 +158,7 @@ std::vector<Outcome> runControls(MLIRContext &context,
                        "it does not build: " + path.failure().message);
         continue;
       }
-      const Outcome &seen = lanes[device->index].outcome;
+      const Outcome &seen = tallies[device->index].outcome;
       outcome.detail = seen.detail;
       outcome.calls = seen.calls;
       outcome.seconds = seen.seconds;

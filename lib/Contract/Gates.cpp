@@ -1,287 +1,21 @@
-// The four gates that call an entry. Each is a list of cases.
+// Runs the cases of a gate on each device, and sums up what they showed.
 
-#include "Sizes.h"
-#include "Trial.h"
+#include "Cases.h"
 
 #include "kiln/Support/Text.h"
 
-#include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FormatVariadic.h"
 
 #include <chrono>
-#include <cmath>
-#include <random>
 
 using llvm::formatv;
 
 namespace kiln::contract {
-namespace {
 
-/// Offsets and paddings, in elements. The third keeps rows on 16 bytes.
-constexpr execution::Placement kUnaligned = {.offset = 1},
-                               kOddStrides = {.padding = 3},
-                               kAlignedStrides = {.padding = 32};
-
-class Planner {
-public:
-  /// Plans for the kernels that `typical` launches. Only the first planner of
-  /// an entry adds the cases whose sizes have nothing to do with those.
-  Planner(const Subject &subject, const Sizes &sizes, const Bench &bench,
-          Values typical, bool isFirst)
-      : subject(subject), sizes(sizes), bench(bench),
-        effort(isFirst || bench.options.effort == Effort::All
-                   ? bench.options.effort
-                   : Effort::Quick),
-        typical(std::move(typical)), isFirst(isFirst) {}
-
-  void planSpecial() {
-    std::vector<std::string> names;
-    for (const Parameter *input : inputs())
-      if (isFloat(input->element) &&
-          !subject.terms.finite.contains(input->name))
-        names.push_back(input->name);
-    if (names.empty()) {
-      idle = "no input may hold a special value";
-      return;
-    }
-    auto add = [&](llvm::ArrayRef<std::string> tensors,
-                   const std::vector<double> &specials, const char *what,
-                   execution::Placement placement = {}) {
-      Case &call = cases.emplace_back(
-          typical, what + (" in " + llvm::join(tensors, ", ")), placement);
-      for (const std::string &name : tensors)
-        call.edits[name] = plant(specials, bench.options.seed + cases.size());
-    };
-    if (effort == Effort::Quick) {
-      add(names, {NAN}, "NaN");
-      add(names, {HUGE_VAL, -HUGE_VAL}, "infinities");
-      return;
-    }
-    for (const std::string &name : names) {
-      add(name, {NAN}, "NaN");
-      add(name, {HUGE_VAL, -HUGE_VAL}, "infinities");
-      if (effort != Effort::All)
-        continue;
-      add(name, {NAN, NAN, NAN}, "NaNs", kUnaligned);
-      add(name, {HUGE_VAL}, "inf", kUnaligned);
-      add(name, {-HUGE_VAL}, "-inf");
-    }
-    add(names, {-HUGE_VAL, NAN}, "NaN and -inf", kUnaligned);
-    // A row that is masked out whole, as attention and sampling meet it.
-    cases.emplace_back(typical, "a row of -inf in " + names.front())
-        .edits[names.front()] = [](HostTensor &tensor) {
-      for (int64_t i = 0; tensor.size() && i < tensor.getShape().back(); ++i)
-        tensor.set(i, {interpreter::roundTo(-HUGE_VAL, tensor.getElement())});
-    };
-  }
-
-  void planRepeat() {
-    constexpr int64_t kRuns = 5;
-    cases.push_back({.values = typical, .runs = kRuns});
-    if (effort != Effort::Quick)
-      cases.push_back(
-          {.values = typical, .placement = kUnaligned, .runs = kRuns});
-    // An entry may share out a long sum in ways that it does not a short one.
-    if (effort != Effort::Quick)
-      for (const auto &[name, values] : longSums())
-        cases.push_back({.values = values, .runs = kRuns});
-    if (subject.structure.isOrderDependent)
-      notes.emplace_back("order-dependent: each run is held to the error bound "
-                         "or the stated property, and not to the first's bits");
-  }
-
-  void planEdges() {
-    for (execution::Placement placement :
-         {execution::Placement(), kUnaligned, kOddStrides, kAlignedStrides})
-      if (bench.options.effort != Effort::Quick || isFirst ||
-          !placement.padding)
-        cases.push_back({.values = typical, .placement = placement});
-    if (!isFirst)
-      return;
-    int multiprocessors = 1;
-    for (const Device *device : bench.devices)
-      multiprocessors = std::max(multiprocessors, device->multiprocessors);
-    EdgeSizes plan = contract::planEdges(subject, sizes, effort,
-                                         multiprocessors, bench.options.seed);
-    for (const Values &values : plan.calls) {
-      cases.push_back({values});
-      if (effort == Effort::All)
-        cases.push_back({.values = values,
-                         .placement = cases.size() % 4 == 1 ? kUnaligned
-                                                            : kAlignedStrides});
-    }
-    if (!plan.tooLarge.empty())
-      notes.push_back("too large to try: " + llvm::join(plan.tooLarge, ", "));
-  }
-
-  /// Terms of one sign make a narrow sum stall. With the second half negated,
-  /// the result is small, and its own rounding no longer hides the partial
-  /// sums'.
-  void planAccumulation() {
-    if (!subject.structure.hasSums) {
-      idle = "the entry has no sum";
-      return;
-    }
-    std::map<std::string, std::string> positive;
-    for (const Parameter *input : inputs()) {
-      int64_t half = int64_t{1} << (precisionOf(input->element) - 1) % 32;
-      if (isFloat(input->element))
-        positive[input->name] = "0.5..1";
-      else if (bitsOf(input->element) < 32)
-        positive[input->name] = formatv("{0}..{1}", half, 2 * half - 1);
-    }
-    auto sums = longSums();
-    if (sums.empty())
-      sums.emplace_back("", typical);
-    for (const auto &[name, values] : sums) {
-      Case same{.values = values,
-                .peculiarity = "terms of one sign",
-                .given = positive};
-      std::vector<Case> cancelling = cancel(same, name);
-      if (effort != Effort::Quick || cancelling.empty())
-        cases.push_back(same);
-      if (effort == Effort::All)
-        llvm::append_range(cases, cancelling);
-      else if (!cancelling.empty())
-        cases.push_back(cancelling.back());
-    }
-  }
-
-  std::vector<Case> cases;
-  std::vector<std::string> notes;
-  /// Why the gate has nothing to ask of this entry, if so.
-  std::string idle;
-
-private:
-  /// The tensors that are read, and whose values no rule prescribes.
-  std::vector<const Parameter *> inputs() const {
-    std::vector<const Parameter *> found;
-    for (const Parameter &each : subject.parameters)
-      if (each.isTensor() && each.kind != Parameter::Output &&
-          !subject.terms.ruleOf(each.name))
-        found.push_back(&each);
-    return found;
-  }
-
-  /// Puts the specials at random places. Where the tensor has enough rows that
-  /// they cannot flood its results, one more ends the last, ragged tile.
-  static std::function<void(HostTensor &)>
-  plant(const std::vector<double> &specials, uint64_t seed) {
-    return [=](HostTensor &tensor) {
-      std::mt19937_64 random(seed);
-      auto put = [&](int64_t index, double special) {
-        tensor.set(index, {interpreter::roundTo(special, tensor.getElement())});
-      };
-      if (tensor.size() == 0)
-        return;
-      for (double special : specials)
-        put(random() % tensor.size(), special);
-      if (tensor.getRows() != 2)
-        put(tensor.size() - 1, specials.back());
-    };
-  }
-
-  /// For each variable that sums run along, sizes with it long and the rest
-  /// short.
-  std::vector<std::pair<std::string, Values>> longSums() const {
-    constexpr int64_t kLong = 4096, kSteps = 16, kTogether = 512;
-    std::vector<std::pair<std::string, Values>> sums;
-    std::vector<Wish> shortened, together;
-    for (const std::string &name : sizes.variables())
-      if (Axis axis = sizes.axisOf(name); axis.isParallel)
-        shortened.push_back({name, axis.tile > 1
-                                       ? std::max<int64_t>(axis.unit, 8)
-                                       : axis.unit});
-    for (const std::string &name : sizes.variables()) {
-      Axis axis = sizes.axisOf(name);
-      if (!axis.isSummed)
-        continue;
-      // A loop over single elements or rows has its share of steps sooner.
-      int64_t length =
-          axis.tile == 1 ? kTogether
-                         : std::clamp(kSteps * axis.tile, kLong,
-                                      std::max(kSteps * kLong, 2 * axis.tile));
-      if (std::optional<Values> values = lengthen(name, length, shortened))
-        sums.emplace_back(name, *values);
-      if (axis.tile > 1)
-        together.push_back({name, kTogether, -1});
-    }
-    // As in causal attention, a sum may be as short as the shorter of two
-    // sizes.
-    if (together.size() > 1 && isFirst && effort != Effort::Quick) {
-      llvm::append_range(together, shortened);
-      std::set<std::string> names;
-      llvm::erase_if(together, [&](const Wish &wish) {
-        return !names.insert(wish.name).second;
-      });
-      sums.emplace_back(together.front().name,
-                        sizes.grant(*sizes.small(), together, Sizes::kModest));
-    }
-    return sums;
-  }
-
-  /// Sizes that launch the same kernels as the typical ones, with `name` as
-  /// near to `length` as that allows, and the others short if it allows that
-  /// too.
-  std::optional<Values> lengthen(const std::string &name, int64_t length,
-                                 const std::vector<Wish> &shortened) const {
-    std::set<size_t> kernels = sizes.kernelsOf(typical);
-    Values values = typical;
-    auto move = [&](const Wish &wish) {
-      std::set<Wish> granted;
-      Values moved = sizes.grant(values, wish, Sizes::kModest, &granted);
-      bool isKept = !granted.empty() && sizes.kernelsOf(moved) == kernels;
-      if (isKept)
-        values = moved;
-      return isKept;
-    };
-    for (const Wish &wish : shortened)
-      if (wish.name != name)
-        move(wish);
-    for (; length > sizes.axisOf(name).tile; length /= 2)
-      if (move({name, length, -1}))
-        return values;
-    return std::nullopt;
-  }
-
-  /// A case for each float input along which `size` runs, or failing that for
-  /// the last dimension of the first.
-  std::vector<Case> cancel(const Case &same, const std::string &size) const {
-    std::vector<std::pair<const Parameter *, size_t>> axes;
-    std::vector<const Parameter *> floats = inputs();
-    llvm::erase_if(floats, [](auto *each) { return !isFloat(each->element); });
-    for (const Parameter *input : floats)
-      for (size_t dimension : subject.dimensionsWith(*input, size))
-        axes.emplace_back(input, dimension);
-    if (axes.empty() && !floats.empty())
-      axes.emplace_back(floats[0], floats[0]->shape.getNumResults() - 1);
-    std::vector<Case> found;
-    for (auto [input, dimension] : axes) {
-      Case &call = found.emplace_back(same);
-      call.peculiarity = "halves of " + input->name + " that cancel";
-      call.edits[input->name] = [dimension](HostTensor &tensor) {
-        int64_t length = tensor.getShape()[dimension],
-                stride = llvm::product_of(
-                    tensor.getShape().drop_front(dimension + 1));
-        for (int64_t index = 0; index < tensor.size(); ++index)
-          if (index / stride % length >= length / 2)
-            tensor.set(index, {-tensor.get(index).real});
-      };
-    }
-    return found;
-  }
-
-  const Subject &subject;
-  const Sizes &sizes;
-  const Bench &bench;
-  Effort effort;
-  Values typical;
-  bool isFirst;
-};
-
-void summarize(Lane &lane, const Subject &subject, const Planner &planner) {
-  Outcome &outcome = lane.outcome;
-  outcome.notes = planner.notes;
+static void summarize(Tally &tally, const Subject &subject,
+                      const GatePlan &plan) {
+  Outcome &outcome = tally.outcome;
+  outcome.notes = plan.notes;
   std::vector<std::string> guessed;
   for (const Rule &rule : subject.terms.rules)
     if (rule.isGuessed)
@@ -290,18 +24,18 @@ void summarize(Lane &lane, const Subject &subject, const Planner &planner) {
     outcome.notes.push_back("valid values were guessed for " +
                             listOf(guessed, "and") +
                             "; a .contract file can state them");
-  for (const auto &[name, isCompared] : lane.isCompared)
+  for (const auto &[name, isCompared] : tally.isCompared)
     if (!isCompared)
       outcome.worsen(Verdict::NotRun,
                      "order or rounding leaves every element of " +
                          inQuotes(name) +
                          " open; state a property in a .contract file");
-  if (planner.idle.empty() && outcome.compared == 0)
+  if (plan.idle.empty() && outcome.compared == 0)
     outcome.worsen(Verdict::NotRun, "no call gave an element to compare");
   if (outcome.verdict != Verdict::Pass)
     return;
-  outcome.detail = !planner.idle.empty()
-                       ? planner.idle
+  outcome.detail = !plan.idle.empty()
+                       ? plan.idle
                        : formatv("{0} calls, {1} elements compared",
                                  outcome.calls, outcome.compared);
   if (outcome.open)
@@ -309,51 +43,39 @@ void summarize(Lane &lane, const Subject &subject, const Planner &planner) {
         formatv(", {0} left open by rounding or order", outcome.open);
 }
 
-} // namespace
-
-std::vector<Lane> runGate(Gate gate, const Subject &subject, const Bench &bench,
-                          bool isControl) {
+std::vector<Tally> runGate(Gate gate, const Subject &subject,
+                           const Testbed &testbed, bool isControl) {
   auto start = std::chrono::steady_clock::now();
-  std::vector<Lane> lanes;
-  for (const Device *device : bench.devices)
-    lanes.push_back({{gate, subject.name, device->name}});
+  std::vector<Tally> tallies;
+  for (const Device *device : testbed.devices)
+    tallies.push_back({{gate, subject.name, device->name}});
   Sizes sizes(subject);
   if (!sizes.small()) {
-    for (Lane &lane : lanes)
-      lane.outcome.worsen(Verdict::NotRun,
-                          "no sizes were found that pass the asserts; give "
-                          "some with example(...) in a .contract file");
-    return lanes;
+    for (Tally &tally : tallies)
+      tally.outcome.worsen(Verdict::NotRun,
+                           "no sizes were found that pass the asserts; give "
+                           "some with example(...) in a .contract file");
+    return tallies;
   }
 
-  static constexpr void (Planner::*kPlans[])() = {
-      &Planner::planSpecial, &Planner::planRepeat, &Planner::planEdges,
-      &Planner::planAccumulation};
-  std::vector<Values> bases = sizes.representatives();
-  Planner planner(subject, sizes, bench, bases.front(), true);
-  (planner.*kPlans[static_cast<int>(gate)])();
-  for (const Values &base : llvm::drop_begin(bases)) {
-    Planner further(subject, sizes, bench, base, false);
-    (further.*kPlans[static_cast<int>(gate)])();
-    llvm::append_range(planner.cases, further.cases);
-  }
-  for (auto [index, call] : llvm::enumerate(planner.cases)) {
-    if (llvm::all_of(lanes, [](const Lane &lane) {
-          return lane.outcome.verdict == Verdict::Fail;
+  GatePlan plan = planGate(gate, subject, sizes, testbed);
+  for (auto [index, call] : llvm::enumerate(plan.cases)) {
+    if (llvm::all_of(tallies, [](const Tally &tally) {
+          return tally.outcome.verdict == Verdict::Fail;
         }))
       break;
-    bench.options.onProgress(formatv("{0}: {1}, case {2} of {3}", subject.name,
-                                     kGateNames[static_cast<int>(gate)],
-                                     index + 1, planner.cases.size()));
-    call.seed = (bench.options.seed + index) % INT32_MAX;
-    runTrial(subject, call, bench, lanes, !isControl);
+    testbed.options.onProgress(formatv(
+        "{0}: {1}, case {2} of {3}", subject.name,
+        kGateNames[static_cast<int>(gate)], index + 1, plan.cases.size()));
+    call.seed = (testbed.options.seed + index) % INT32_MAX;
+    runTrial(subject, call, testbed, tallies, !isControl);
   }
   std::chrono::duration<double> time = std::chrono::steady_clock::now() - start;
-  for (Lane &lane : lanes) {
-    summarize(lane, subject, planner);
-    lane.outcome.seconds = time.count() / lanes.size();
+  for (Tally &tally : tallies) {
+    summarize(tally, subject, plan);
+    tally.outcome.seconds = time.count() / tallies.size();
   }
-  return lanes;
+  return tallies;
 }
 
 } // namespace kiln::contract

@@ -2,6 +2,8 @@
 
 #include "Library.h"
 
+#include "kiln/Support/Json.h"
+
 #include "llvm/Support/JSON.h"
 
 namespace json = llvm::json;
@@ -63,21 +65,8 @@ static bool fromJSON(const json::Value &value, Manifest::Target &target,
 }
 
 Result<Manifest> readManifest(llvm::StringRef text) {
-  // LLVM's parser recurses once for each open bracket.
-  constexpr int kDeepest = 200;
-  int depth = 0;
-  bool inString = false;
-  for (size_t at = 0; at < text.size(); ++at) {
-    if (text[at] == '\\')
-      ++at;
-    else if (text[at] == '"')
-      inString = !inString;
-    else if (!inString && (text[at] == ']' || text[at] == '}'))
-      --depth;
-    else if (!inString && (text[at] == '[' || text[at] == '{') &&
-             ++depth > kDeepest)
-      return Failure{"the manifest is nested too deeply"};
-  }
+  if (isNestedTooDeeply(text))
+    return Failure{"the manifest is nested too deeply"};
   llvm::Expected<json::Value> value = json::parse(text);
   if (!value)
     return Failure{"the manifest is not JSON: " + toString(value.takeError())};

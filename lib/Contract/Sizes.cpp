@@ -2,47 +2,13 @@
 
 #include "Sizes.h"
 
-#include "kiln/Dialect/Tile/IR/Tile.h"
-
-#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
-#include "mlir/Dialect/Utils/StaticValueUtils.h"
-#include "mlir/IR/Iterators.h"
-
-#include <numeric>
 #include <random>
 
-using namespace mlir;
+using llvm::ArrayRef;
 
 namespace kiln::contract {
 
-/// A clone of the entry with only what its asserts need. The kernel numbered
-/// `tripwire`, if any, becomes an assert that fails.
-static func::FuncOp isolateAsserts(func::FuncOp entry, int64_t tripwire = -1) {
-  func::FuncOp clone = entry.clone();
-  clone.walk<WalkOrder::PreOrder>([&](tile::ParallelOp kernel) {
-    ImplicitLocOpBuilder builder(kernel.getLoc(), kernel);
-    if (tripwire-- == 0)
-      cf::AssertOp::create(builder, arith::ConstantIntOp::create(builder, 0, 1),
-                           "reached");
-    kernel.erase();
-    return WalkResult::skip();
-  });
-  clone.walk([](tile::ScratchOp scratch) { scratch.erase(); });
-  clone.walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
-    if (isOpTriviallyDead(op))
-      op->erase();
-  });
-  return clone;
-}
-
-Sizes::Sizes(const Subject &subject)
-    : subject(subject), asserts(isolateAsserts(subject.reference)) {
-  func::FuncOp entry = subject.reference;
-  entry.getContext()->loadDialect<cf::ControlFlowDialect>();
-  entry.walk<WalkOrder::PreOrder>([&](tile::ParallelOp) {
-    tripwires.emplace_back(isolateAsserts(entry, std::ssize(tripwires)));
-    return WalkResult::skip();
-  });
+Sizes::Sizes(const Subject &subject) : hostCode(subject), subject(subject) {
   for (bool tensors : {false, true}) {
     for (const Parameter &each : subject.parameters) {
       const Rule *rule = subject.terms.ruleOf(each.name);
@@ -60,23 +26,6 @@ Sizes::Sizes(const Subject &subject)
 Axis Sizes::axisOf(const std::string &name) const {
   auto found = subject.structure.axes.find(name);
   return found == subject.structure.axes.end() ? Axis() : found->second;
-}
-
-bool Sizes::passes(func::FuncOp hostCode, const Values &values) const {
-  std::vector<execution::Argument> arguments(subject.parameters.size());
-  for (auto [parameter, argument] : llvm::zip(subject.parameters, arguments)) {
-    if (parameter.isTensor())
-      continue;
-    const Rule *rule = subject.terms.ruleOf(parameter.name);
-    if (isFloat(parameter.element))
-      argument.scalar.real =
-          rule ? std::midpoint(rule->low.at(values), rule->high.at(values))
-               : 0.5;
-    else
-      argument.scalar.integer = values.at(parameter.name);
-  }
-  FirstError silence(hostCode.getContext());
-  return succeeded(interpreter::interpret(hostCode, arguments));
 }
 
 bool Sizes::admits(Values &values, int64_t budget) const {
@@ -116,7 +65,7 @@ bool Sizes::admits(Values &values, int64_t budget) const {
   return elements <= budget &&
          llvm::all_of(subject.terms.conditions,
                       [&](const Formula &each) { return each.at(values); }) &&
-         passes(asserts.get(), values);
+         hostCode.accepts(values);
 }
 
 /// Where plain small sizes are refused, draws others among small numbers and
@@ -133,11 +82,9 @@ std::optional<Values> Sizes::findSmall() const {
   std::set<int64_t> numbers = {1, 3, 5, 6, 12, 24, 48, 96};
   for (int64_t power = 2; power <= 1 << 16; power *= 2)
     numbers.insert(power);
-  asserts.get().walk([&](arith::ConstantOp op) {
-    int64_t value = getConstantIntValue(op.getResult()).value_or(0);
+  for (int64_t value : hostCode.constants())
     if (value > 1 && value < kLarge)
       numbers.insert({value, value + 1, 2 * value});
-  });
   std::vector<int64_t> pool(numbers.begin(), numbers.end());
   std::mt19937_64 random;
   for (int draw = 0; draw < kDraws; ++draw) {
@@ -267,14 +214,6 @@ Values Sizes::typical() const {
   return grant(*smallest, wishes, kLarge);
 }
 
-std::set<size_t> Sizes::kernelsOf(const Values &values) const {
-  std::set<size_t> kernels;
-  for (auto [number, hostCode] : llvm::enumerate(tripwires))
-    if (!passes(hostCode.get(), values))
-      kernels.insert(number);
-  return kernels;
-}
-
 std::vector<Wish> Sizes::edgesOf(const std::string &name) const {
   Axis axis = axisOf(name);
   const Parameter &parameter = *subject.find(name);
@@ -297,60 +236,6 @@ std::vector<Wish> Sizes::edgesOf(const std::string &name) const {
     if (value > 0 || parameter.isTensor())
       wishes.push_back({name, value, direction});
   return wishes;
-}
-
-std::vector<Values> Sizes::representatives() const {
-  constexpr int kDraws = 200, kMostHalvings = 5;
-  std::vector<Values> found = {typical()};
-  std::set<size_t> reached = kernelsOf(found.front());
-  auto offer = [&](ArrayRef<Wish> wishes) {
-    if (reached.size() == tripwires.size())
-      return;
-    Values values = grant(found.front(), wishes, kLarge);
-    size_t before = reached.size();
-    reached.merge(kernelsOf(values));
-    if (reached.size() > before)
-      found.push_back(values);
-  };
-  // Aligned sizes are wanted, and ragged ones that are as long as may be.
-  std::vector<std::vector<Wish>> lists;
-  for (const std::string &name : free) {
-    std::vector<Wish> &list = lists.emplace_back(edgesOf(name));
-    Axis axis = axisOf(name);
-    llvm::erase_if(list, [&](const Wish &wish) {
-      return wish.value % axis.unit || axis.boundaries.contains(wish.value);
-    });
-    for (const Wish &wish : llvm::reverse(list))
-      offer(wish);
-  }
-  for (const Values &example : subject.terms.examples) {
-    std::vector<Wish> wishes;
-    for (const auto &[name, value] : example)
-      wishes.push_back(
-          {name, static_cast<int64_t>(llvm::alignTo(value, axisOf(name).unit)),
-           0});
-    offer(wishes);
-  }
-  // Tuned sizes are often large, and the same kernel may take smaller ones.
-  for (int shift = kMostHalvings; shift >= 0; --shift) {
-    for (const Values &tuned : subject.tunedSizes) {
-      std::vector<Wish> wishes;
-      for (const auto &[name, value] : tuned)
-        wishes.push_back(
-            {name, static_cast<int64_t>(llvm::alignTo(
-                       (value >> shift) + (shift > 0), axisOf(name).unit))});
-      offer(wishes);
-    }
-  }
-  std::mt19937_64 random;
-  for (int draw = 0; draw < kDraws; ++draw) {
-    std::vector<Wish> wishes;
-    for (const std::vector<Wish> &list : lists)
-      if (!list.empty())
-        wishes.push_back(list[random() % list.size()]);
-    offer(wishes);
-  }
-  return found;
 }
 
 } // namespace kiln::contract

@@ -3,7 +3,7 @@
 #ifndef KILN_LIB_CONTRACT_SIZES_H
 #define KILN_LIB_CONTRACT_SIZES_H
 
-#include "Subject.h"
+#include "HostCode.h"
 
 #include "kiln/Contract/Contract.h"
 
@@ -36,11 +36,6 @@ public:
   const std::optional<Values> &small() const { return smallest; }
   /// Aligned, with a ragged last tile after a few whole ones.
   Values typical() const;
-  /// The typical sizes, and then others like them for each kernel that host
-  /// code does not launch with those.
-  std::vector<Values> representatives() const;
-  /// The numbers of the kernels that host code comes to.
-  std::set<size_t> kernelsOf(const Values &values) const;
   /// 1, and the values at and round each of a variable's boundaries.
   std::vector<Wish> edgesOf(const std::string &name) const;
 
@@ -52,21 +47,23 @@ public:
   /// terms accept the result.
   bool admits(Values &values, int64_t budget) const;
 
+  const HostCode hostCode;
+
 private:
   std::optional<Values> findSmall() const;
   bool settle(Values &values, const Wish &wish,
               const std::set<std::string> &pinned, int64_t budget) const;
   bool makeRoom(Values &values, const Rule &rule) const;
-  bool passes(mlir::func::FuncOp hostCode, const Values &values) const;
 
   const Subject &subject;
-  /// The entry without its kernels.
-  mlir::OwningOpRef<mlir::func::FuncOp> asserts;
-  /// For each kernel, the host code with a failing assert in its place.
-  std::vector<mlir::OwningOpRef<mlir::func::FuncOp>> tripwires;
   std::vector<std::string> free;
   std::optional<Values> smallest;
 };
+
+/// The typical sizes, and then others like them for each kernel that host code
+/// does not launch with those.
+std::vector<Values> findRepresentatives(const Subject &subject,
+                                        const Sizes &sizes);
 
 /// The calls for the gate of edges, and the wishes that no call could grant
 /// within the budget.

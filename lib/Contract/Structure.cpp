@@ -18,28 +18,6 @@ using namespace mlir;
 
 namespace kiln::contract {
 
-const Parameter *Subject::find(StringRef parameter) const {
-  auto found = std::ranges::find(parameters, parameter, &Parameter::name);
-  return found == parameters.end() ? nullptr : &*found;
-}
-
-std::vector<size_t> Subject::dimensionsWith(const Parameter &tensor,
-                                            const std::string &size) const {
-  std::vector<size_t> found;
-  for (size_t d = 0; d < tensor.shape.getNumResults(); ++d)
-    if (dimensionOf(tensor, d, parameters).uses.contains(size))
-      found.push_back(d);
-  return found;
-}
-
-std::vector<int64_t> Subject::shapeOf(const Parameter &tensor,
-                                      const Values &values) const {
-  std::vector<int64_t> shape;
-  for (size_t d = 0; d < tensor.shape.getNumResults(); ++d)
-    shape.push_back(dimensionOf(tensor, d, parameters).integerAt(values));
-  return shape;
-}
-
 namespace {
 
 /// No call can be made with a size beyond this.

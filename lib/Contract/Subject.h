@@ -11,6 +11,7 @@
 namespace kiln::contract {
 
 using execution::Parameter;
+using Trouble = std::optional<Failure>;
 
 /// The values that are valid for one parameter or size. Bounds are included.
 struct Rule {
@@ -89,6 +90,10 @@ struct Subject {
   std::vector<int64_t> shapeOf(const Parameter &tensor,
                                const Values &values) const;
 };
+
+/// The entries that the interpreter can run, each with the terms of the
+/// contract file beside its source. Their structure is still to be found.
+Result<std::vector<Subject>> findSubjects(const frontend::Program &program);
 
 /// Reads into the subject what the text of the contract file `path` states
 /// under `def definition():`, and says whether there is such a block.

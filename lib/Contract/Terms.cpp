@@ -18,8 +18,6 @@ const Rule *Terms::ruleOf(const std::string &name) const {
 
 namespace {
 
-using Trouble = std::optional<Failure>;
-
 Failure errorAt(Location location, std::string message) {
   return {std::move(message), positionOf(location)};
 }

@@ -4,7 +4,7 @@
 
 #include "kiln/Execution/Compare.h"
 #include "kiln/Execution/TensorFiles.h"
-#include "kiln/Package/Library.h"
+#include "kiln/Package/Files.h"
 #include "kiln/Support/Text.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -20,7 +20,6 @@ namespace kiln::contract {
 namespace {
 
 using Arguments = std::vector<Argument>;
-using Trouble = std::optional<Failure>;
 
 std::string forShell(const std::string &word) {
   if (llvm::all_of(word, [](char letter) {
@@ -56,9 +55,9 @@ void sortSegments(HostTensor &tensor, const HostTensor *cuts) {
 
 class Trial {
 public:
-  Trial(const Subject &subject, const Case &call, const Bench &bench)
+  Trial(const Subject &subject, const Case &call, const Testbed &testbed)
       : subject(subject), parameters(subject.parameters), call(call),
-        bench(bench), texts(describeInputs(subject, call)) {}
+        testbed(testbed), texts(describeInputs(subject, call)) {}
 
   Trouble makeInputs() {
     Result<Arguments> made =
@@ -86,32 +85,33 @@ public:
   }
 
   /// Gives the first thing that is wrong.
-  Trouble runOn(Device &device, Lane &lane) {
+  Trouble runOn(Device &device, Tally &tally) {
     Arguments first;
     for (int64_t round = 0; round < call.runs; ++round) {
       Result<Arguments> found = cloneArguments(initial);
       if (!found)
         return found.failure();
-      ++lane.outcome.calls;
+      ++tally.outcome.calls;
       if (Trouble trouble = callOnDevice(
-              {bench.path, bench.library, subject.name, device.index,
-               call.placement, round, &lane.launched},
+              {testbed.path, testbed.library, subject.name, device.index,
+               call.placement, round, &tally.launched},
               parameters, *found)) {
         device.recover();
         return trouble;
       }
       if (subject.structure.isOrderDependent) {
         putInOrder(*found);
-        if (Trouble trouble = judge(*found, lane))
+        if (Trouble trouble = judge(*found, tally))
           return trouble;
       } else if (round == 0) {
         first = std::move(*found);
-      } else if (Trouble trouble = findChange(first, *found, round)) {
+      } else if (Trouble trouble =
+                     checkRepeated(parameters, first, *found, round)) {
         return trouble;
       }
     }
     putInOrder(first);
-    return judge(first, lane);
+    return judge(first, tally);
   }
 
   /// Such as "with M=3 N=5, NaN in x".
@@ -130,7 +130,7 @@ public:
   /// Saves the inputs that cannot stand on a command line, and gives that line.
   std::string reproduce(Gate gate, const std::string &where) const {
     constexpr size_t kLongestText = 120;
-    const Options &options = bench.options;
+    const Options &options = testbed.options;
     std::string folder = formatv("{0}/{1}.{2}", options.folder, subject.name,
                                  kGateNames[static_cast<int>(gate)]);
     if (options.devices.size() > 1 && where != "cpu")
@@ -203,31 +203,20 @@ private:
     }
   }
 
-  Trouble findChange(const Arguments &first, const Arguments &found,
-                     int64_t round) const {
-    for (auto [parameter, before, after] : llvm::zip(parameters, first, found))
-      if (parameter.isWritten())
-        if (auto change =
-                describeChange(parameter.name, *before.tensor, *after.tensor))
-          return Failure{
-              formatv("in run {0}, {1} in the first", round + 1, *change)};
-    return std::nullopt;
-  }
-
-  Trouble judge(const Arguments &found, Lane &lane) const {
+  Trouble judge(const Arguments &found, Tally &tally) const {
     for (auto [parameter, right, own] :
          llvm::zip(parameters, expected, found)) {
       int64_t size = parameter.isWritten() ? own.tensor->size() : 0;
       if (size == 0)
         continue;
       Comparison comparison = compare(*right.tensor, *own.tensor);
-      lane.outcome.compared += size - comparison.undetermined;
-      lane.outcome.open += comparison.undetermined;
+      tally.outcome.compared += size - comparison.undetermined;
+      tally.outcome.open += comparison.undetermined;
       bool isVacuous = llvm::any_of(parameters, [&](const Parameter &each) {
         return each.kind == Parameter::Size && !call.values.at(each.name);
       });
       if (!isVacuous)
-        lane.isCompared[parameter.name] |= comparison.undetermined < size;
+        tally.isCompared[parameter.name] |= comparison.undetermined < size;
       if (comparison.mismatches)
         return Failure{formatv("{0}{1}; {2} of {3} elements differ",
                                subject.terms.inAnyOrder.contains(parameter.name)
@@ -243,16 +232,16 @@ private:
   const Subject &subject;
   ArrayRef<Parameter> parameters;
   const Case &call;
-  const Bench &bench;
+  const Testbed &testbed;
   std::map<std::string, std::string> texts;
   Arguments initial, expected;
 };
 
 } // namespace
 
-void runTrial(const Subject &subject, const Case &call, const Bench &bench,
-              MutableArrayRef<Lane> lanes, bool reproduces) {
-  Trial trial(subject, call, bench);
+void runTrial(const Subject &subject, const Case &call, const Testbed &testbed,
+              MutableArrayRef<Tally> tallies, bool reproduces) {
+  Trial trial(subject, call, testbed);
   auto conclude = [&](Outcome &outcome, Verdict verdict, const Failure &why,
                       const std::string &where) {
     if (verdict <= outcome.verdict)
@@ -266,8 +255,8 @@ void runTrial(const Subject &subject, const Case &call, const Bench &bench,
       outcome.reproduce = trial.reproduce(outcome.gate, where);
   };
   if (Trouble trouble = trial.makeInputs()) {
-    for (Lane &lane : lanes)
-      conclude(lane.outcome, Verdict::NotRun, *trouble, "");
+    for (Tally &tally : tallies)
+      conclude(tally.outcome, Verdict::NotRun, *trouble, "");
     return;
   }
   if (Trouble trouble = trial.interpret()) {
@@ -278,17 +267,17 @@ void runTrial(const Subject &subject, const Case &call, const Bench &bench,
     if (isInDoubt)
       trouble->message += " (if these inputs are not valid, say which are in a "
                           ".contract file)";
-    for (Lane &lane : lanes)
-      conclude(lane.outcome, isInDoubt ? Verdict::NotRun : Verdict::Fail,
+    for (Tally &tally : tallies)
+      conclude(tally.outcome, isInDoubt ? Verdict::NotRun : Verdict::Fail,
                *trouble, "cpu");
     return;
   }
-  for (auto [device, lane] : llvm::zip(bench.devices, lanes)) {
+  for (auto [device, tally] : llvm::zip(testbed.devices, tallies)) {
     if (device->trouble())
-      lane.outcome.worsen(Verdict::NotRun, device->trouble()->message);
-    else if (lane.outcome.verdict != Verdict::Fail)
-      if (Trouble trouble = trial.runOn(*device, lane))
-        conclude(lane.outcome, Verdict::Fail, *trouble, device->name);
+      tally.outcome.worsen(Verdict::NotRun, device->trouble()->message);
+    else if (tally.outcome.verdict != Verdict::Fail)
+      if (Trouble trouble = trial.runOn(*device, tally))
+        conclude(tally.outcome, Verdict::Fail, *trouble, device->name);
   }
 }
 

@@ -30,28 +30,28 @@ std::map<std::string, std::string> describeInputs(const Subject &subject,
                                                   const Case &call);
 
 /// A loadable library, and the devices on which to call it.
-struct Bench {
+struct Testbed {
   const Options &options;
   std::vector<Device *> devices;
   std::string path, library;
 };
 
-/// The state of one gate on one device.
-struct Lane {
+/// What the calls of one gate have shown so far on one device.
+struct Tally {
   Outcome outcome;
   std::set<std::string> launched = {};
   /// The outputs that had elements, and whether any of those was compared.
   std::map<std::string, bool> isCompared = {};
 };
 
-/// Adds what the call shows to each device's lane. A lane that has failed is
+/// Adds what the call shows to each device's tally. A tally that has failed is
 /// left alone. A reproduction is written only if `reproduces`.
-void runTrial(const Subject &subject, const Case &call, const Bench &bench,
-              llvm::MutableArrayRef<Lane> lanes, bool reproduces);
+void runTrial(const Subject &subject, const Case &call, const Testbed &testbed,
+              llvm::MutableArrayRef<Tally> tallies, bool reproduces);
 
-/// Runs one of the gates that call entries, and gives a lane for each device.
-std::vector<Lane> runGate(Gate gate, const Subject &subject, const Bench &bench,
-                          bool isControl = false);
+/// Runs one of the gates that call entries, and gives a tally for each device.
+std::vector<Tally> runGate(Gate gate, const Subject &subject,
+                           const Testbed &testbed, bool isControl = false);
 
 /// Builds the planted faults for `targets`, and runs each through its gate.
 std::vector<Outcome>

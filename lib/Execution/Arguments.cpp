@@ -1,18 +1,14 @@
 // Makes the arguments of a call from files, from text and at random.
 
+#include "Dimensions.h"
+#include "Random.h"
+
 #include "kiln/Execution/Call.h"
 #include "kiln/Execution/TensorFiles.h"
 #include "kiln/Support/Nearest.h"
 #include "kiln/Support/Text.h"
 
 #include "llvm/ADT/StringExtras.h"
-#include "llvm/Support/CheckedArithmetic.h"
-#include "llvm/Support/xxhash.h"
-
-#include <cmath>
-#include <cstring>
-#include <numbers>
-#include <random>
 
 using namespace mlir;
 using namespace kiln::interpreter;
@@ -21,53 +17,6 @@ namespace kiln::execution {
 namespace {
 
 using Trouble = std::optional<Failure>;
-
-/// Nothing where a size is unknown, or the value overflows.
-std::optional<int64_t> evaluate(AffineExpr expression,
-                                ArrayRef<std::optional<int64_t>> sizes) {
-  if (auto constant = dyn_cast<AffineConstantExpr>(expression))
-    return constant.getValue();
-  if (auto symbol = dyn_cast<AffineSymbolExpr>(expression))
-    return sizes[symbol.getPosition()];
-  auto operation = cast<AffineBinaryOpExpr>(expression);
-  std::optional<int64_t> a = evaluate(operation.getLHS(), sizes),
-                         b = evaluate(operation.getRHS(), sizes);
-  if (!a || !b)
-    return std::nullopt;
-  AffineExprKind kind = expression.getKind();
-  if (kind == AffineExprKind::Add)
-    return llvm::checkedAdd(*a, *b);
-  if (kind == AffineExprKind::Mul)
-    return llvm::checkedMul(*a, *b);
-  if (*b == 0 || *b == -1)
-    return llvm::checkedMul<int64_t>(*a, kind == AffineExprKind::Mod ? 0 : *b);
-  if (kind == AffineExprKind::CeilDiv)
-    return llvm::divideCeilSigned(*a, *b);
-  if (kind == AffineExprKind::FloorDiv)
-    return llvm::divideFloorSigned(*a, *b);
-  return *a % *b + (*a % *b != 0 && (*a < 0) != (*b < 0) ? *b : 0);
-}
-
-/// Finds the one unknown size of `expression == value`, through + and *.
-bool solve(AffineExpr expression, int64_t value,
-           MutableArrayRef<std::optional<int64_t>> sizes) {
-  if (auto symbol = dyn_cast<AffineSymbolExpr>(expression)) {
-    std::optional<int64_t> &size = sizes[symbol.getPosition()];
-    return !size && value >= 0 && (size = value).has_value();
-  }
-  auto operation = dyn_cast<AffineBinaryOpExpr>(expression);
-  if (!operation)
-    return false;
-  AffineExpr unknown = operation.getLHS(), other = operation.getRHS();
-  if (!evaluate(other, sizes))
-    std::swap(unknown, other);
-  std::optional<int64_t> known = evaluate(other, sizes), rest;
-  if (known && expression.getKind() == AffineExprKind::Add)
-    rest = llvm::checkedSub(value, *known);
-  if (known > 0 && expression.getKind() == AffineExprKind::Mul)
-    rest = value / *known;
-  return rest && solve(unknown, *rest, sizes);
-}
 
 std::optional<Number> parseNumber(StringRef text, Element element) {
   Number number{};
@@ -84,51 +33,6 @@ std::optional<Number> parseNumber(StringRef text, Element element) {
     return std::nullopt;
   return number;
 }
-
-/// The standard library's distributions differ between its implementations.
-class Random {
-public:
-  Random(uint64_t seed, StringRef name)
-      : engine(seed ^ llvm::xxh3_64bits(name)) {}
-
-  double uniform() { return static_cast<double>(engine() >> 11) * 0x1p-53; }
-
-  /// A standard normal float, or any integer of the type.
-  Number typical(Element element) {
-    if (!isFloat(element))
-      return {.integer = wrapTo(static_cast<int64_t>(engine() >> 8), element)};
-    double radius = std::sqrt(-2 * std::log(1 - uniform()));
-    return {
-        roundTo(radius * std::cos(2 * std::numbers::pi * uniform()), element)};
-  }
-
-  /// Each element is typical. A large tensor draws from a pool, since making
-  /// every float anew would take far longer than a GPU needs to read it.
-  void fill(HostTensor &tensor) {
-    constexpr int64_t kPool = 1 << 16;
-    Element element = tensor.getElement();
-    size_t width = bitsOf(element) / 8;
-    bool isPooled = tensor.size() > 16 * kPool && width != 0;
-    for (int64_t index = 0; index < (isPooled ? kPool : tensor.size()); ++index)
-      tensor.set(index, typical(element));
-    uint8_t *bytes = tensor.getBytes().data();
-    for (int64_t index = kPool; isPooled && index < tensor.size(); ++index)
-      std::memcpy(bytes + index * width, bytes + engine() % kPool * width,
-                  width);
-  }
-
-  /// From `low` to `high`, both included.
-  Number between(Number low, Number high, Element element) {
-    if (isFloat(element))
-      return {roundTo(std::lerp(low.real, high.real, uniform()), element)};
-    uint64_t count = static_cast<uint64_t>(high.integer) - low.integer + 1;
-    return {.integer = static_cast<int64_t>(
-                low.integer + (count ? engine() % count : engine()))};
-  }
-
-private:
-  std::mt19937_64 engine;
-};
 
 class Binder {
 public:

@@ -58,9 +58,10 @@ std::string Comparison::describeWorst(llvm::StringRef name,
   return text;
 }
 
-std::optional<std::string> describeChange(llvm::StringRef name,
-                                          const HostTensor &before,
-                                          const HostTensor &after) {
+/// Such as "y[7] is 1.5, and was 1.25", or nothing where all bits are the same.
+static std::optional<std::string> describeChange(llvm::StringRef name,
+                                                 const HostTensor &before,
+                                                 const HostTensor &after) {
   if (before.getBytes() == after.getBytes())
     return std::nullopt;
   Element element = before.getElement();
@@ -76,6 +77,19 @@ std::optional<std::string> describeChange(llvm::StringRef name,
   };
   return name.str() + before.describePosition(worst) + " is " + show(after) +
          ", and was " + show(before);
+}
+
+std::optional<Failure> checkRepeated(llvm::ArrayRef<Parameter> parameters,
+                                     llvm::ArrayRef<Argument> first,
+                                     llvm::ArrayRef<Argument> again,
+                                     int64_t round) {
+  for (auto [parameter, before, after] : llvm::zip(parameters, first, again))
+    if (parameter.isWritten())
+      if (auto change =
+              describeChange(parameter.name, *before.tensor, *after.tensor))
+        return Failure{"in run " + std::to_string(round + 1) + ", " + *change +
+                       " in the first"};
+  return std::nullopt;
 }
 
 } // namespace kiln::execution

@@ -3,6 +3,7 @@
 
 #include "StoredArray.h"
 
+#include "kiln/Support/Json.h"
 #include "kiln/Support/Nearest.h"
 
 #include "llvm/Support/Endian.h"
@@ -29,23 +30,6 @@ constexpr Dtype kDtypes[] = {
     {"U64", Element::I64, 8},      {"U32", Element::U32, 4},
     {"U16", Element::U32, 2},      {"U8", Element::U8, 1},
     {"BOOL", Element::Bool, 1}};
-
-/// LLVM's JSON parser recurses without a limit.
-bool isNestedDeeply(StringRef text) {
-  constexpr int kMostDepth = 32;
-  int depth = 0;
-  bool inString = false;
-  for (size_t i = 0; i < text.size() && depth <= kMostDepth; ++i) {
-    if (text[i] == '\\')
-      ++i;
-    else if (text[i] == '"')
-      inString = !inString;
-    else if (!inString)
-      depth +=
-          StringRef("[{").contains(text[i]) - StringRef("]}").contains(text[i]);
-  }
-  return depth > kMostDepth;
-}
 
 bool readIntegers(const json::Array *list,
                   llvm::SmallVectorImpl<int64_t> &numbers) {
@@ -91,7 +75,7 @@ Result<HostTensor> parseSafetensors(StringRef bytes, Element element,
         "it is cut short within its header, or is no .safetensors file"};
   StringRef text =
       bytes.substr(kStart, llvm::support::endian::read64le(bytes.data()));
-  if (isNestedDeeply(text))
+  if (isNestedTooDeeply(text))
     return Failure{"its header is nested too deeply"};
   llvm::Expected<json::Value> parsed = json::parse(text);
   if (!parsed)

@@ -1,13 +1,24 @@
-// Writes a set of files so that a failure leaves the earlier ones in place.
+// Reads files, and writes them so that a failure leaves the earlier ones in
+// place.
 
-#include "kiln/Package/Library.h"
+#include "kiln/Package/Files.h"
 
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/Support/FileSystem.h"
+#include "llvm/Support/MemoryBuffer.h"
+#include "llvm/Support/Path.h"
 
 using namespace llvm;
 
 namespace kiln::package {
+
+Result<std::string> readFile(StringRef path) {
+  auto file = MemoryBuffer::getFile(path);
+  if (!file)
+    return Failure{"cannot read '" + path.str() +
+                   "': " + file.getError().message()};
+  return (*file)->getBuffer().str();
+}
 
 static std::error_code writeDraft(const std::string &path, StringRef contents,
                                   SmallVectorImpl<char> &draft) {
@@ -63,6 +74,12 @@ std::optional<Failure> writeFiles(const Files &files, StringRef folder) {
       return Failure{"cannot write '" + path + "': " + error.message()};
   }
   return std::nullopt;
+}
+
+std::optional<Failure> writeFile(StringRef path, std::string contents) {
+  StringRef folder = sys::path::parent_path(path);
+  return writeFiles({{sys::path::filename(path).str(), std::move(contents)}},
+                    folder.empty() ? "." : folder);
 }
 
 } // namespace kiln::package

@@ -2,9 +2,10 @@
 
 #include "kiln/Package/Tools.h"
 
+#include "kiln/Package/Files.h"
+
 #include "llvm/ADT/SmallString.h"
 #include "llvm/Support/FileSystem.h"
-#include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/Path.h"
 #include "llvm/Support/Process.h"
 #include "llvm/Support/Program.h"
@@ -130,11 +131,7 @@ Result<std::string> Workshop::write(const std::string &name,
 }
 
 Result<std::string> Workshop::read(const std::string &name) const {
-  auto buffer = MemoryBuffer::getFile(pathOf(name));
-  if (!buffer)
-    return Failure{"cannot read " + pathOf(name) + ": " +
-                   buffer.getError().message()};
-  return (*buffer)->getBuffer().str();
+  return readFile(pathOf(name));
 }
 
 Result<std::string>

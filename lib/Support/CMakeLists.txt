@@ -1,3 +1,3 @@
-kiln_component(KilnSupport PLAIN CommandLine.cpp Installation.cpp Nearest.cpp Text.cpp)
+kiln_component(KilnSupport PLAIN CommandLine.cpp Installation.cpp Json.cpp Nearest.cpp Text.cpp)
 set_source_files_properties(Installation.cpp PROPERTIES
                             COMPILE_DEFINITIONS KILN_VERSION="${PROJECT_VERSION}")

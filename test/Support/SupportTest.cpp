@@ -1,6 +1,7 @@
-// Tests of name suggestions and of the command-line parser.
+// Tests of name suggestions, the guard on JSON and the command-line parser.
 
 #include "kiln/Support/CommandLine.h"
+#include "kiln/Support/Json.h"
 #include "kiln/Support/Nearest.h"
 
 #include <gtest/gtest.h>
@@ -21,6 +22,16 @@ TEST(Nearest, SuggestsOnlyWhatIsClose) {
   EXPECT_EQ(didYouMean("x", {"y"}), "");
   EXPECT_EQ(suggestOrList("frobnicate", {"a", "b", "c"}),
             "; expected a, b or c");
+}
+
+TEST(Json, CountsOnlyOpenBracketsOutsideStrings) {
+  std::string many(100, '['), siblings;
+  for (int i = 0; i < 100; ++i)
+    siblings += "[{}],";
+  EXPECT_TRUE(isNestedTooDeeply(many));
+  EXPECT_TRUE(isNestedTooDeeply(R"(["\\",)" + many));
+  EXPECT_FALSE(isNestedTooDeeply(R"(["\")" + many));
+  EXPECT_FALSE(isNestedTooDeeply(siblings));
 }
 
 static Result<Arguments> parse(const Words &words) {

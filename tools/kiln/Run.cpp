@@ -5,7 +5,6 @@
 #include "Devices.h"
 #include "Sources.h"
 
-#include "kiln/Dialect/Tile/IR/Tile.h"
 #include "kiln/Execution/Compare.h"
 #include "kiln/Execution/Device.h"
 #include "kiln/Execution/TensorFiles.h"
@@ -126,12 +125,8 @@ std::optional<Failure> repeat(DeviceCall call, int64_t repeats,
       return again.failure();
     if (std::optional<Failure> trouble = callOnDevice(call, parameters, *again))
       return trouble;
-    for (auto [parameter, before, after] : llvm::zip(parameters, first, *again))
-      if (parameter.isWritten())
-        if (auto change =
-                describeChange(parameter.name, *before.tensor, *after.tensor))
-          return Failure{"in run " + std::to_string(call.round + 1) + ", " +
-                         *change + " in the first"};
+    if (auto change = checkRepeated(parameters, first, *again, call.round))
+      return change;
   }
   return std::nullopt;
 }

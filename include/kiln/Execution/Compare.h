@@ -3,7 +3,7 @@
 #ifndef KILN_EXECUTION_COMPARE_H
 #define KILN_EXECUTION_COMPARE_H
 
-#include "kiln/Interpreter/HostTensor.h"
+#include "kiln/Execution/Call.h"
 
 namespace kiln::execution {
 
@@ -31,10 +31,12 @@ double errorOf(interpreter::Number expected, interpreter::Number found,
 Comparison compare(const interpreter::HostTensor &expected,
                    const interpreter::HostTensor &found);
 
-/// Such as "y[7] is 1.5, and was 1.25", or nothing where all bits are the same.
-std::optional<std::string> describeChange(llvm::StringRef name,
-                                          const interpreter::HostTensor &before,
-                                          const interpreter::HostTensor &after);
+/// Fails unless the outputs of a repeated call, in the round that is counted
+/// from 0, have the bits that they had at `first`.
+std::optional<Failure> checkRepeated(llvm::ArrayRef<Parameter> parameters,
+                                     llvm::ArrayRef<Argument> first,
+                                     llvm::ArrayRef<Argument> again,
+                                     int64_t round);
 
 } // namespace kiln::execution
 

@@ -3,15 +3,10 @@
 #ifndef KILN_PACKAGE_LIBRARY_H
 #define KILN_PACKAGE_LIBRARY_H
 
+#include "kiln/Package/Files.h"
 #include "kiln/Package/Image.h"
-#include "kiln/Support/Result.h"
-
-#include <map>
 
 namespace kiln::package {
-
-/// Contents by file name.
-using Files = std::map<std::string, std::string>;
 
 struct LibraryOptions {
   /// A C identifier, with which the files and the functions are named.
@@ -36,9 +31,6 @@ mlir::FailureOr<Files>
 buildLibrary(mlir::ModuleOp program,
              llvm::ArrayRef<const target::Architecture *> targets,
              const LibraryOptions &options);
-
-/// Makes the folder if need be. No file is replaced until all are written.
-std::optional<Failure> writeFiles(const Files &files, llvm::StringRef folder);
 
 } // namespace kiln::package
 

@@ -1,0 +1,24 @@
+// The calls that each gate makes of an entry.
+
+#ifndef KILN_LIB_CONTRACT_CASES_H
+#define KILN_LIB_CONTRACT_CASES_H
+
+#include "Sizes.h"
+#include "Trial.h"
+
+namespace kiln::contract {
+
+struct GatePlan {
+  std::vector<Case> cases;
+  std::vector<std::string> notes;
+  /// Why the gate has nothing to ask of this entry, if so.
+  std::string idle;
+};
+
+/// `gate` is one of the four that call entries, and `sizes` has small ones.
+GatePlan planGate(Gate gate, const Subject &subject, const Sizes &sizes,
+                  const Testbed &testbed);
+
+} // namespace kiln::contract
+
+#endif // KILN_LIB_CONTRACT_CASES_H
