@@ -1,7 +1,7 @@
 // `kiln build`: compiles programs into a C library, or to one of the stages.
 
-#include "Calls.h"
 #include "Command.h"
+#include "Libraries.h"
 #include "Sources.h"
 
 #include "kiln/Dialect/Host/IR/Host.h"
@@ -12,26 +12,13 @@
 #include "kiln/Target/Document.h"
 #include "kiln/Tuning/Dispatch.h"
 
-#include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FileSystem.h"
-#include "llvm/Support/Path.h"
 
 using namespace mlir;
 
 namespace kiln::cli {
 
 using Architectures = std::vector<const target::Architecture *>;
-
-/// The first file's stem, made an identifier. That of `ops.warp.mlir` is `ops`.
-static std::string defaultName(StringRef path) {
-  StringRef stem = llvm::sys::path::stem(path);
-  if (stageNamed(stem.rsplit('.').second))
-    stem = stem.rsplit('.').first;
-  std::string name = stem.empty() || llvm::isDigit(stem.front()) ? "_" : "";
-  for (char letter : stem)
-    name += llvm::isAlnum(letter) ? letter : '_';
-  return name;
-}
 
 /// A module that is already outlined has its own targets. Gives those of them
 /// whose documents are still the same, and fails if others were asked for.
@@ -80,21 +67,6 @@ static FailureOr<package::Files> emitStage(ModuleOp program,
   return files;
 }
 
-/// A path as Make and Ninja read it.
-static std::string forMake(const Twine &path) {
-  SmallString<256> absolute;
-  path.toVector(absolute);
-  std::ignore = llvm::sys::fs::make_absolute(absolute);
-  llvm::sys::path::remove_dots(absolute);
-  std::string text;
-  for (char letter : absolute) {
-    if (letter == ' ' || letter == '#' || letter == '$')
-      text += letter == '$' ? '$' : '\\';
-    text += letter;
-  }
-  return text;
-}
-
 static std::optional<Failure> writeDepfile(const Invocation &invocation,
                                            const package::Files &outputs,
                                            const llvm::SourceMgr &sources,
@@ -105,44 +77,15 @@ static std::optional<Failure> writeDepfile(const Invocation &invocation,
   std::string folder = invocation.arguments.value("-o").value_or("");
   std::vector<std::string> made;
   for (const auto &[name, contents] : outputs)
-    made.push_back(forMake(folder + "/" + name));
-  std::string rule = llvm::join(made, " ") + ":";
+    made.push_back(folder + "/" + name);
   std::vector<std::string> read = invocation.arguments.values("--tuning");
   for (unsigned buffer = 1; buffer <= sources.getNumBuffers(); ++buffer)
     if (StringRef file = sources.getMemoryBuffer(buffer)->getBufferIdentifier();
         llvm::sys::fs::is_regular_file(file) && !llvm::is_contained(read, file))
       read.push_back(file.str());
-  for (const std::string &file : read)
-    rule += " \\\n  " + forMake(file);
   for (const target::Architecture *architecture : targets)
-    rule +=
-        " \\\n  " + forMake(invocation.catalog.documentOf(*architecture).path);
-  StringRef parent = llvm::sys::path::parent_path(*path);
-  return package::writeFiles(
-      {{llvm::sys::path::filename(*path).str(), rule + "\n"}},
-      parent.empty() ? "." : parent);
-}
-
-/// Removes the entries that no --entry names, if any does.
-static std::optional<Failure> keepEntries(const Arguments &arguments,
-                                          ModuleOp program) {
-  std::vector<std::string> names;
-  for (const std::string &list : arguments.values("--entry"))
-    llvm::append_range(names, splitAt(list, ','));
-  if (!names.empty() && stageOf(program) != Stage::Tile)
-    return Failure{"the input has been outlined already; --entry takes a "
-                   "program, or a module at the stage 'tile'"};
-  SmallVector<func::FuncOp> kept;
-  for (const std::string &name : names) {
-    Result<func::FuncOp> entry =
-        chooseEntry(program, {llvm::join(arguments.positionals(), " "), name});
-    if (!entry)
-      return entry.failure();
-    kept.push_back(*entry);
-  }
-  if (!kept.empty())
-    tuning::isolate(kept);
-  return std::nullopt;
+    read.push_back(invocation.catalog.documentOf(*architecture).path);
+  return package::writeFile(*path, package::formatDepfile(made, read));
 }
 
 /// Applies --tuning and, if kernels are to be planned, other `tune` values
@@ -151,15 +94,11 @@ static Exit specialise(const Invocation &invocation, Sources &sources,
                        frontend::Program &program,
                        const Architectures &targets) {
   const Arguments &arguments = invocation.arguments;
-  auto choices = tuning::readTunings(arguments.values("--tuning"));
+  auto choices = readChoices(arguments, *program.module);
   if (!choices)
     return fail(choices.failure());
-  if (stageOf(*program.module) != Stage::Tile)
-    return arguments.has("--tuning")
-               ? fail("the input has been outlined already; --tuning takes a "
-                      "program, or a module at the stage 'tile'")
-               : Exit::Done;
-  if (choices->empty() && program.tunables.empty())
+  if (stageOf(*program.module) != Stage::Tile ||
+      (choices->empty() && program.tunables.empty()))
     return Exit::Done;
   tuning::Specialiser specialiser(
       program, invocation.defines, [&](const tuning::Defines &defines) {
@@ -222,7 +161,7 @@ static Exit runBuild(const Invocation &invocation) {
     return usageError("unknown stage " + inQuotes(*stage) +
                       suggestOrList(*stage, stages));
   std::string name = arguments.value("--name").value_or(
-      defaultName(arguments.positionals().front()));
+      libraryNameOf(arguments.positionals().front()));
   if (!package::isLibraryName(name))
     return usageError("--name must be a C identifier, not " + inQuotes(name));
   Result<Architectures> targets = invocation.catalog.selectArchitectures(

@@ -1,11 +1,12 @@
 kiln_tool(kiln
   Bench.cpp
   Build.cpp
-  Check.cpp
   Calls.cpp
+  Check.cpp
   Devices.cpp
   Doctor.cpp
   Explain.cpp
+  Libraries.cpp
   Lsp.cpp
   Main.cpp
   Measuring.cpp

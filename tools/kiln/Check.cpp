@@ -2,11 +2,11 @@
 
 #include "Command.h"
 #include "Devices.h"
+#include "Libraries.h"
 #include "Sources.h"
 
 #include "kiln/Contract/Contract.h"
-#include "kiln/Dialect/Tile/IR/Tile.h"
-#include "kiln/Package/Library.h"
+#include "kiln/Package/Files.h"
 #include "kiln/Support/Nearest.h"
 #include "kiln/Support/Text.h"
 
@@ -109,64 +109,35 @@ Trouble readOptions(const Arguments &arguments, Options &options) {
 
 Result<Report> checkBuilt(const std::vector<std::string> &files,
                           const Options &options) {
-  std::vector<std::unique_ptr<llvm::MemoryBuffer>> contents;
-  std::vector<std::string> paths;
+  std::vector<std::string> paths, contents;
   for (StringRef extension : {".json", ".fatbin"}) {
     SmallString<128> path(StringRef(files.back()).ends_with(extension)
                               ? files.back()
                               : files.front());
     llvm::sys::path::replace_extension(path, extension);
-    auto file = llvm::MemoryBuffer::getFile(path);
-    paths.push_back(inQuotes(path.str()));
+    Result<std::string> file = package::readFile(path);
     if (!file)
-      return Failure{"cannot read " + paths.back() + ": " +
-                     file.getError().message()};
+      return file.failure();
+    paths.push_back(inQuotes(path.str()));
     contents.push_back(std::move(*file));
   }
-  Result<Report> report = checkLibrary(decodeText(contents[0]->getBuffer()),
-                                       contents[1]->getBuffer(), options);
+  Result<Report> report =
+      checkLibrary(decodeText(contents[0]), contents[1], options);
   if (!report)
     return Failure{"cannot check " + listOf(paths, "with") + ": " +
                    report.failure().message};
   return report;
 }
 
-/// Removes the entries that --entry leaves out. Calls between entries have been
-/// inlined by now.
-Trouble selectEntries(frontend::Program &program, const Arguments &arguments) {
-  std::vector<std::string> wanted, names;
-  for (const std::string &list : arguments.values("--entry"))
-    llvm::append_range(wanted, splitAt(list, ','));
-  for (auto entry :
-       llvm::make_early_inc_range(program.module->getOps<func::FuncOp>())) {
-    if (!entry->hasAttr(tile::kEntryAttr))
-      continue;
-    names.push_back(entry.getName().str());
-    // A failure in a file of IR is reproduced from that file.
-    program.origins.try_emplace(
-        names.back(),
-        frontend::Origin{.file = *llvm::find_if(
-                             llvm::reverse(arguments.positionals()),
-                             [&](const std::string &path) {
-                               return StringRef(path).ends_with_insensitive(
-                                          ".mlir") ||
-                                      &path == &arguments.positionals()[0];
-                             })});
-    if (!wanted.empty() && !llvm::is_contained(wanted, names.back()) &&
-        entry.symbolKnownUseEmpty(*program.module))
-      entry.erase();
-  }
-  for (const std::string &name : wanted)
-    if (!llvm::is_contained(names, name))
-      return Failure{"there is no entry " + inQuotes(name) +
-                     suggestOrList(name, names)};
-  return std::nullopt;
-}
-
-std::string libraryNameOf(StringRef path) {
-  std::string name = llvm::sys::path::stem(path).str();
-  std::ranges::replace_if(name, std::not_fn(llvm::isAlnum), '_');
-  return package::isLibraryName(name) ? name : "library";
+/// A failure in a file of IR is reproduced from that file.
+void addOriginsOfIr(frontend::Program &program, ArrayRef<std::string> files) {
+  std::string file = files.front();
+  for (const std::string &path : files)
+    if (StringRef(path).ends_with_insensitive(".mlir"))
+      file = path;
+  for (func::FuncOp entry : tuning::entriesOf(*program.module))
+    program.origins.try_emplace(entry.getName().str(),
+                                frontend::Origin{.file = file});
 }
 
 Exit finish(const Result<Report> &report, const Arguments &arguments) {
@@ -174,13 +145,9 @@ Exit finish(const Result<Report> &report, const Arguments &arguments) {
     return fail(report.failure());
   llvm::outs() << (arguments.has("--json") ? formatJson(*report)
                                            : formatEnding(*report));
-  if (std::optional<std::string> path = arguments.value("--junit")) {
-    StringRef folder = llvm::sys::path::parent_path(*path);
-    if (Trouble trouble = package::writeFiles(
-            {{llvm::sys::path::filename(*path).str(), formatJUnit(*report)}},
-            folder.empty() ? "." : folder))
+  if (std::optional<std::string> path = arguments.value("--junit"))
+    if (Trouble trouble = package::writeFile(*path, formatJUnit(*report)))
       return fail(*trouble);
-  }
   return report->verdict() == Verdict::Pass ? Exit::Done : Exit::Failed;
 }
 
@@ -214,16 +181,17 @@ Exit runCheck(const Invocation &invocation) {
     return finish(checkBuilt(files, options), arguments);
 
   options.targets = *targets;
-  auto choices = tuning::readTunings(arguments.values("--tuning"));
-  if (!choices)
-    return fail(choices.failure());
-  options.choices = *choices;
   Sources sources;
   frontend::Program program = sources.load(files, invocation);
   if (!program)
     return Exit::Failed;
-  if (Trouble trouble = selectEntries(program, arguments))
+  addOriginsOfIr(program, files);
+  if (Trouble trouble = keepEntries(arguments, *program.module))
     return fail(*trouble);
+  auto choices = readChoices(arguments, *program.module);
+  if (!choices)
+    return fail(choices.failure());
+  options.choices = *choices;
   Result<Report> report = checkProgram(
       program,
       [&](const tuning::Defines &defines) {

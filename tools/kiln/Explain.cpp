@@ -4,7 +4,6 @@
 #include "Sources.h"
 
 #include "kiln/Explain/Report.h"
-#include "kiln/Pipelines/Pipelines.h"
 #include "kiln/Support/Nearest.h"
 #include "kiln/Support/Text.h"
 
@@ -77,9 +76,8 @@ static Exit runExplain(const Invocation &invocation) {
   frontend::Program program = sources.load(request->files, invocation);
   if (!program)
     return Exit::Failed;
-  if (stageOf(*program.module) != Stage::Tile)
-    return fail("the input has been outlined already; kiln explain takes a "
-                "program, or a module at the stage 'tile'");
+  if (auto tooLate = requireTileStage(*program.module, "kiln explain"))
+    return fail(*tooLate);
   Result<std::vector<explain::EntryCost>> entries =
       explain::costEntries(*program.module, request->entry, request->values);
   if (!entries)

@@ -7,7 +7,6 @@
 
 #include "kiln/Execution/Device.h"
 #include "kiln/Execution/Driver.h"
-#include "kiln/Pipelines/Pipelines.h"
 #include "kiln/Support/Text.h"
 #include "kiln/Tuning/Workers.h"
 
@@ -145,9 +144,8 @@ Exit withMeasuring(const Invocation &invocation, const std::string &command,
   frontend::Program program = sources.load(call->file, invocation);
   if (!program)
     return Exit::Failed;
-  if (stageOf(*program.module) != Stage::Tile)
-    return fail("the input has been outlined already; kiln " + command +
-                " takes a program, or a module at the stage 'tile'");
+  if (auto tooLate = requireTileStage(*program.module, "kiln " + command))
+    return fail(*tooLate);
   Result<func::FuncOp> entry = chooseEntry(*program.module, *call);
   if (!entry)
     return fail(entry.failure());

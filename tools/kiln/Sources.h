@@ -7,6 +7,7 @@
 
 #include "kiln/Dialect/Warp/IR/Warp.h"
 #include "kiln/Frontend/Loader.h"
+#include "kiln/Pipelines/Pipelines.h"
 #include "kiln/Registration.h"
 
 namespace kiln::cli {
@@ -44,6 +45,15 @@ private:
   mlir::MLIRContext context;
   frontend::Loader loader;
 };
+
+/// `user` is the command or the option that cannot take a later stage.
+inline std::optional<Failure> requireTileStage(mlir::ModuleOp program,
+                                               const std::string &user) {
+  if (stageOf(program) == Stage::Tile)
+    return std::nullopt;
+  return Failure{"the input has been outlined already; " + user +
+                 " takes a program, or a module at the stage 'tile'"};
+}
 
 } // namespace kiln::cli
 

@@ -1,0 +1,57 @@
+// What `kiln build` and `kiln check` both make of a command line.
+
+#include "Libraries.h"
+
+#include "Calls.h"
+#include "Sources.h"
+
+#include "kiln/Pipelines/Pipelines.h"
+#include "kiln/Support/Text.h"
+#include "kiln/Tuning/Specialiser.h"
+
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/Path.h"
+
+using namespace mlir;
+
+namespace kiln::cli {
+
+std::string libraryNameOf(StringRef path) {
+  StringRef stem = llvm::sys::path::stem(path);
+  if (stageNamed(stem.rsplit('.').second))
+    stem = stem.rsplit('.').first;
+  std::string name = stem.empty() || llvm::isDigit(stem.front()) ? "_" : "";
+  for (char letter : stem)
+    name += llvm::isAlnum(letter) ? letter : '_';
+  return name;
+}
+
+std::optional<Failure> keepEntries(const Arguments &arguments,
+                                   ModuleOp program) {
+  if (!arguments.has("--entry"))
+    return std::nullopt;
+  if (std::optional<Failure> tooLate = requireTileStage(program, "--entry"))
+    return tooLate;
+  SmallVector<func::FuncOp> kept;
+  for (const std::string &list : arguments.values("--entry")) {
+    for (const std::string &name : splitAt(list, ',')) {
+      Result<func::FuncOp> entry = chooseEntry(
+          program, {llvm::join(arguments.positionals(), " "), name});
+      if (!entry)
+        return entry.failure();
+      kept.push_back(*entry);
+    }
+  }
+  tuning::isolate(kept);
+  return std::nullopt;
+}
+
+Result<std::vector<tuning::Choice>> readChoices(const Arguments &arguments,
+                                                ModuleOp program) {
+  if (arguments.has("--tuning"))
+    if (std::optional<Failure> tooLate = requireTileStage(program, "--tuning"))
+      return *tooLate;
+  return tuning::readTunings(arguments.values("--tuning"));
+}
+
+} // namespace kiln::cli
