@@ -23,11 +23,16 @@ else()
   install(TARGETS KilnFfi DESTINATION lib COMPONENT tools)
 endif()
 
+# For kiln.__version__.
+file(WRITE ${PROJECT_BINARY_DIR}/share/kiln/version "${PROJECT_VERSION}\n")
+install(FILES ${PROJECT_BINARY_DIR}/share/kiln/version DESTINATION share/kiln COMPONENT tools)
+
 # With build/python on PYTHONPATH, the package has the shape that the wheel gives it.
 set(package ${PROJECT_BINARY_DIR}/python/kiln)
 file(MAKE_DIRECTORY ${package})
 file(GLOB modules CONFIGURE_DEPENDS Python/kiln/*.py)
-foreach(part ${modules} ${PROJECT_BINARY_DIR}/bin ${PROJECT_BINARY_DIR}/lib)
+foreach(part ${modules} ${PROJECT_BINARY_DIR}/bin ${PROJECT_BINARY_DIR}/lib
+             ${PROJECT_BINARY_DIR}/share)
   cmake_path(GET part FILENAME name)
   file(RELATIVE_PATH target ${package} ${part})
   file(CREATE_LINK ${target} ${package}/${name} SYMBOLIC)

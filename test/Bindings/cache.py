@@ -30,6 +30,8 @@ def where(_):
     return compile_it().path, compile_it().path.stat().st_ino
 
 
+assert run_kiln("--version").stdout.split()[1] == kiln.__version__
+
 source.write_text(PROGRAM)
 with multiprocessing.get_context("fork").Pool(4) as pool:
     assert set(pool.map(where, range(4), chunksize=1)) == {where(0)}

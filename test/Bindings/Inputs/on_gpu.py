@@ -1,4 +1,4 @@
-"""What only PyTorch on a GPU can show. Run it there with build/python on PYTHONPATH."""
+"""What only PyTorch on a GPU can show."""
 
 from pathlib import Path
 

@@ -6,7 +6,7 @@ from operator import attrgetter, itemgetter
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from kiln.frameworks import TORCH, Framework, framework_of
+from kiln.frameworks import TORCH, Allocator, Framework, framework_of
 from kiln.interpreter import interpret
 from kiln.native import NativeLibrary
 from kiln.signature import Parameter, Signature
@@ -19,8 +19,8 @@ class Plan(NamedTuple):
     """What a call on a device needs beyond its arguments. It follows from their shapes."""
 
     framework: Framework
-    # The place, shape and element type of each output to allocate.
-    outputs: list[tuple[int, tuple[int, ...], str]]
+    # The place of each output that is not given, and what makes it.
+    outputs: list[tuple[int, Allocator]]
     # The sizes that the DLPack form takes.
     sizes: list[int]
     workspace_bytes: int
@@ -85,10 +85,15 @@ class Entry:
             return self._call_anyhow(positional, named)
         if plan is None:
             return self._call_anyhow(positional, named, key)
-        arguments = list(positional)
-        for place, _, _ in plan.outputs:
-            arguments.insert(place, None)
-        return self._run(plan, arguments, tensors[0], None)
+        arguments = [*positional]
+        for place, allocate in plan.outputs:
+            arguments.insert(place, allocate(tensors[0]))
+        # TVM-FFI itself takes PyTorch's tensors and finds its stream.
+        if plan.framework is TORCH and not plan.workspace_bytes:
+            self._function(*arguments, *plan.sizes)
+        else:
+            self._launch(plan, arguments, tensors[0], None)
+        return self._outputs_of(arguments)
 
     def _call_anyhow(
         self, positional: tuple[Any, ...], named: dict[str, Any], key: tuple[Any, ...] | None = None
@@ -112,13 +117,15 @@ class Entry:
         )
         plan = self._plans.get(whole_key) or self._plan(framework, values)
         arguments = [values[p.name] for p in signature.parameters]
-        result = self._run(plan, arguments, given[0], workspace)
+        for place, allocate in plan.outputs:
+            arguments[place] = allocate(given[0])
+        self._launch(plan, arguments, given[0], workspace)
         if len(self._plans) >= REMEMBERED_SHAPES:
             self._plans.clear()
         self._plans[whole_key if key is None else key] = plan
         if framework is TORCH and not self._has_scratch and not self._passed_sizes:
             self._direct = tuple(map(type, self._tensors_of(arguments)))
-        return result
+        return self._outputs_of(arguments)
 
     def _plan(self, framework: Framework, values: Mapping[str, Any]) -> Plan:
         signature = self.signature
@@ -130,7 +137,7 @@ class Entry:
         return Plan(
             framework,
             [
-                (place, signature.shape_of(p, sizes), p.type)
+                (place, framework.allocator(signature.shape_of(p, sizes), p.type))
                 for place, p in enumerate(signature.parameters)
                 if values[p.name] is None
             ],
@@ -138,11 +145,8 @@ class Entry:
             self._native.workspace_bytes(self.__name__, list(sizes.values())),
         )
 
-    def _run(self, plan: Plan, arguments: list[Any], like: Any, workspace: Any) -> Any:
-        """Fills in the outputs that `arguments` lacks."""
+    def _launch(self, plan: Plan, arguments: list[Any], like: Any, workspace: Any) -> None:
         framework, function = plan.framework, self._function
-        for place, shape, element in plan.outputs:
-            arguments[place] = framework.allocate(like, shape, element)
         if workspace is None and plan.workspace_bytes > 0:
             workspace = framework.allocate(like, (plan.workspace_bytes,), "u8")
         shared = arguments.copy()
@@ -151,4 +155,3 @@ class Entry:
         room = None if workspace is None else framework.share(workspace)
         function(*shared, *plan.sizes, room, framework.stream(like))
         framework.finish(like)
-        return self._outputs_of(arguments)

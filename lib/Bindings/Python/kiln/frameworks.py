@@ -4,7 +4,9 @@ A library is used only once one of its arrays has been seen, so none is imported
 """
 
 import sys
-from functools import cache
+from collections.abc import Callable
+from functools import cache, partial
+from operator import methodcaller
 from typing import Any
 
 from kiln import driver
@@ -30,6 +32,9 @@ DTYPES = {
 LEGACY_STREAM = 1  # in DLPack and in the driver alike
 NO_SYNCHRONISATION = -1
 
+# Takes an array, and gives a new one on the same device.
+Allocator = Callable[[Any], Any]
+
 
 class Framework:
     """Any library with DLPack and the array API. It tells of no stream, so a call waits."""
@@ -39,6 +44,10 @@ class Framework:
     def allocate(self, like: Any, shape: tuple[int, ...], element: str) -> Any:
         space = like.__array_namespace__()
         return space.empty(shape, dtype=getattr(space, DTYPES[element]), device=like.device)
+
+    def allocator(self, shape: tuple[int, ...], element: str) -> Allocator:
+        """`allocate`, with as much as possible settled before the calls."""
+        return partial(self.allocate, shape=shape, element=element)
 
     def share(self, array: Any) -> Any:
         """The array as TVM-FFI is to see it."""
@@ -58,7 +67,11 @@ class Jax(Framework):
 
 class Torch(Framework):
     def allocate(self, like: Any, shape: tuple[int, ...], element: str) -> Any:
-        return like.new_empty(shape, dtype=getattr(sys.modules["torch"], DTYPES[element]))
+        return self.allocator(shape, element)(like)
+
+    def allocator(self, shape: tuple[int, ...], element: str) -> Allocator:
+        dtype = getattr(sys.modules["torch"], DTYPES[element])
+        return methodcaller("new_empty", shape, dtype=dtype)
 
     def share(self, array: Any) -> Any:
         return array

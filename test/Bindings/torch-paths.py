@@ -1,0 +1,47 @@
+"""The shortcuts for PyTorch's tensors give what the first call does. A stand-in plays PyTorch."""
+
+# RUN: %kiln_python %s %S/Inputs/mixed.kiln %examples
+
+import sys
+from types import SimpleNamespace
+
+import kiln
+import numpy as np
+from device_arrays import Array, raises
+from kiln import driver
+from numpy.testing import assert_array_equal as same
+
+
+class Tensor(Array):
+    __module__ = "torch"
+
+    def new_empty(self, shape, dtype):
+        return Tensor(np.full(shape, 77, dtype))
+
+    def __dlpack__(self, **_):
+        return super().__dlpack__()
+
+
+mixed, examples = sys.argv[1:]
+sources = [mixed, f"{examples}/add_scalar.kiln", f"{examples}/fork_join.kiln"]
+ops = kiln.compile(sources, targets="sm_90a")
+# TVM-FFI has to be loaded first, or it would take the stand-in for the real one.
+kiln.native.binder()
+sys.modules["torch"] = SimpleNamespace(float32=np.float32, uint8=np.uint8, int32=np.int32)
+
+with driver.on_device(0):
+    results = []
+    for step, length in enumerate([10, 10, 4, 10]):
+        x = np.arange(length, dtype="float32") + step
+        results.append((ops.add_scalar(Tensor(x), 2.0), x + 2))
+        y = Tensor(x)
+        assert ops.add_scalar(Tensor(x), y, 3.0) is y
+        results.append((y, x + 3))
+        # This one needs a workspace, and the next a size that no tensor gives whole.
+        results.append((ops.fork_join(Tensor(x), 2.0), x * x - 4))
+        same(ops.widen(Tensor(np.array([[0xF0 + step]], "uint8"))).get(), [[step, -1]])
+    for found, expected in results:
+        same(found.get(), expected)
+
+    with raises(RuntimeError, "'x' has the wrong type"):
+        ops.add_scalar(Tensor(x.astype("float64")), 2.0)
