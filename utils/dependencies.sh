@@ -6,7 +6,7 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 build=${KILN_BUILD_DIR:-$root/build}
 # Shared by all checkouts: the Python environment, the precompiled headers and
 # the results of clang-tidy.
-cache=${KILN_CACHE_DIR:-${XDG_CACHE_HOME:-$HOME/.cache}/kiln-dev}
+cache=${KILN_DEV_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/kiln-dev}
 venv=$cache/venv
 
 say() { printf '==> %s\n' "$*" >&2; }

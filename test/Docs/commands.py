@@ -1,33 +1,36 @@
 # Runs each `$` line of the manual's `console` blocks. A page's commands run in order, in
-# a folder of its own that stands for the checkout.
+# a folder of its own that stands for the checkout. scripts.py has the `sh` blocks, and no other
+# block may hold a command.
 #
 # The simulator stands in for the driver, for the commands that ask one.
 #
-# RUN: env LD_LIBRARY_PATH=%sim %python %s %root %build %t
+# RUN: env LD_LIBRARY_PATH=%sim %python %s %build %t
 
 import re
-import shutil
-import subprocess
 import sys
 from pathlib import Path
 
-root, build, scratch = map(Path, sys.argv[1:])
-shutil.rmtree(scratch, ignore_errors=True)
+import manual
+
+SOURCE = ("c", "cmake", "cpp", "json", "lua", "mlir", "python", "rust", "toml")
+OUTPUT = ("", "text")
+LOOKS_LIKE_COMMAND = re.compile(
+    r"^( *\$ |\./|\.ci/|build/|utils/|\w+=\S* |(cargo|cmake|kiln|kiln-opt|pip|python3?) )", re.M
+)
+
+build, scratch = map(Path, sys.argv[1:])
 count, failures = 0, []
-for page in sorted([*root.glob("*.md"), *root.glob("docs/**/*.md")]):
-    folder = scratch / page.relative_to(root)
-    folder.mkdir(parents=True)
-    for name in ("docs", "targets"):
-        (folder / name).symlink_to(root / name)
-    (folder / "build").symlink_to(build)
-    for block in re.findall(r"^```console\n(.*?)^```", page.read_text(), re.M | re.S):
-        for command in re.findall(r"^\$ (.*)", block.replace("\\\n", " "), re.M):
-            count += 1
-            result = subprocess.run(
-                ["bash", "-o", "pipefail", "-c", command], cwd=folder, capture_output=True
-            )
-            if result.returncode != 0:
-                failures.append(f"{page.name}: {command}\n{result.stderr.decode()}")
+for page in manual.pages():
+    folder = manual.make_checkout(scratch / page.relative_to(manual.ROOT), build)
+    for language, text in manual.blocks(page):
+        if language == "console" and (commands := re.findall(r"^ *\$ (.*)", text, re.M)):
+            count += len(commands)
+            for command in commands:
+                failures += [f"{page.name}: {why}" for why in manual.run(command, folder)]
+        elif language not in ("sh", *SOURCE, *OUTPUT) or (
+            language in OUTPUT and LOOKS_LIKE_COMMAND.search(text)
+        ):
+            failures.append(f"{page.name}: nothing runs this; make it `console` or `sh`:\n{text}")
 
 assert count > 0
 assert not failures, "\n".join(failures)

@@ -1,16 +1,14 @@
 # Every relative link in the manual leads somewhere.
 #
-# RUN: %python %s %root
+# RUN: %python %s
 
 import re
-import sys
-from pathlib import Path
 
-root = Path(sys.argv[1])
+import manual
+
 broken = []
-for page in [*root.glob("*.md"), *root.glob("docs/**/*.md")]:
-    prose = re.sub(r"```.*?```|`[^`]*`", "", page.read_text(), flags=re.S)
-    for link in re.findall(r"\]\(([^)#]+)", prose):
+for page in manual.pages():
+    for link in re.findall(r"\]\(([^)#]+)", re.sub(r"`[^`]*`", "", manual.prose(page))):
         if "://" not in link and not (page.parent / link).exists():
             broken.append(f"{page.name}: {link}")
 assert not broken, broken
