@@ -1,1 +1,1 @@
-kiln_tool(kiln-opt kiln-opt.cpp LINK KilnFrontend KilnRegistration)
+kiln_tool(kiln-opt kiln-opt.cpp LINK KilnFrontend KilnRegistration KilnSupport)

@@ -2,6 +2,7 @@
 
 #include "kiln/Frontend/Loader.h"
 #include "kiln/Registration.h"
+#include "kiln/Support/Installation.h"
 
 #include "mlir/IR/DialectRegistry.h"
 #include "mlir/Support/FileUtilities.h"
@@ -34,6 +35,9 @@ int main(int argc, char **argv) {
   llvm::cl::list<std::string> defines(
       "D", llvm::cl::Prefix, llvm::cl::value_desc("NAME=VALUE"),
       llvm::cl::desc("Set a constant of a .kiln file, or fix a size"));
+  llvm::cl::AddExtraVersionPrinter([](raw_ostream &out) {
+    out << "kiln-opt " << kiln::kilnVersion() << "\n";
+  });
   DialectRegistry registry;
   kiln::registerDialects(registry);
   kiln::registerPasses();

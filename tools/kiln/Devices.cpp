@@ -18,7 +18,7 @@ static Exit simulate(const Invocation &invocation, const std::string &list,
   for (const target::Architecture *each : invocation.catalog.architectures())
     names.push_back(each->name);
   auto found = invocation.catalog.findList(
-      list == "all" ? llvm::join(names, ",") : list);
+      lowercase(list) == "all" ? llvm::join(names, ",") : list);
   if (!found)
     return usageError(found.failure().message);
   names.clear();

@@ -96,8 +96,9 @@ static Exit findGpu(const Invocation &invocation, int64_t seconds, Gpu &gpu) {
   std::string where = invocation.arguments.value("--on").value_or("gpu");
   StringRef simulated = where;
   gpu.isSimulated = simulated.consume_front("sim:");
-  if (gpu.isSimulated ? simulated.contains(',') || simulated == "all"
-                      : where != "gpu")
+  if (gpu.isSimulated
+          ? simulated.contains(',') || simulated.equals_insensitive("all")
+          : where != "gpu")
     return usageError("--on takes gpu or one sim:ARCH, not " + inQuotes(where));
   if (Devices devices; gpu.isSimulated)
     if (Exit chosen = chooseDevices(invocation, devices); chosen != Exit::Done)

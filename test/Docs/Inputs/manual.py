@@ -31,17 +31,8 @@ def make_checkout(folder, build):
     (folder / "utils").mkdir(parents=True)
     (folder / "utils/build").symlink_to(shutil.which("true"))
     (folder / "build").symlink_to(build)
-    linked = [
-        ".ci",
-        "CMakeLists.txt",
-        "docs",
-        "include",
-        "lib",
-        "pyproject.toml",
-        "targets",
-        "test",
-    ]
-    for path in [*(ROOT / name for name in linked), *ROOT.glob("utils/*")]:
+    linked = ".ci CMakeLists.txt docs include lib pyproject.toml targets test"
+    for path in [*(ROOT / name for name in linked.split()), *ROOT.glob("utils/*")]:
         if path != ROOT / "utils/build":
             (folder / path.relative_to(ROOT)).symlink_to(path)
     return folder
