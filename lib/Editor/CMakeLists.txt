@@ -1,1 +1,1 @@
-kiln_component(KilnEditor Document.cpp Server.cpp LINK KilnFrontend)
+kiln_component(KilnEditor Document.cpp Protocol.cpp Server.cpp LINK KilnFrontend)

@@ -40,8 +40,13 @@ static int tokenLength(StringRef text) {
   return text.empty() ? 0 : 1;
 }
 
+Document::Document(const std::string &uri) : uri(uri), name(uri) {
+  if (auto file = llvm::expectedToOptional(lsp::URIForFile::fromURI(uri)))
+    name = file->file();
+}
+
 bool Document::contains(FileLineColLoc position) const {
-  return position && position.getFilename() == uri.file();
+  return position && position.getFilename() == name;
 }
 
 lsp::Range Document::rangeOf(FileLineColLoc position) const {
@@ -58,32 +63,32 @@ lsp::Range Document::rangeOf(FileLineColLoc position) const {
           lsp::Position(start.line, start.character + tokenLength(rest))};
 }
 
-std::optional<lsp::Location>
-Document::locationOf(FileLineColLoc position) const {
+std::optional<Place> Document::placeOf(FileLineColLoc position) const {
   if (!position)
     return std::nullopt;
   if (contains(position))
-    return lsp::Location(uri, rangeOf(position));
+    return Place{uri, rangeOf(position)};
   std::optional<lsp::URIForFile> other = llvm::expectedToOptional(
       lsp::URIForFile::fromFile(position.getFilename()));
   if (!other)
     return std::nullopt;
-  return lsp::Location(
-      *other, lsp::Position(static_cast<int>(position.getLine()) - 1,
-                            static_cast<int>(position.getColumn()) - 1));
+  return Place{other->uri().str(),
+               lsp::Position(static_cast<int>(position.getLine()) - 1,
+                             static_cast<int>(position.getColumn()) - 1)};
 }
 
-lsp::Diagnostic Document::translate(Diagnostic &diagnostic) const {
+json::Value Document::translate(Diagnostic &diagnostic) const {
   lsp::Diagnostic result;
   result.source = "kiln";
   result.message = diagnostic.str();
   result.severity = diagnostic.getSeverity() == DiagnosticSeverity::Error
                         ? lsp::DiagnosticSeverity::Error
                         : lsp::DiagnosticSeverity::Warning;
-  std::vector<lsp::DiagnosticRelatedInformation> related;
+  json::Array related;
   auto relate = [&](FileLineColLoc position, const std::string &message) {
-    if (std::optional<lsp::Location> location = locationOf(position))
-      related.emplace_back(*location, message);
+    if (std::optional<Place> place = placeOf(position))
+      related.push_back(
+          json::Object{{"location", *place}, {"message", message}});
   };
 
   auto shown = diagnostic.getLocation()->findInstanceOf<FileLineColLoc>();
@@ -103,22 +108,22 @@ lsp::Diagnostic Document::translate(Diagnostic &diagnostic) const {
   }
   if (contains(shown))
     result.range = rangeOf(shown);
+  json::Value translated = result;
   if (!related.empty())
-    result.relatedInformation = std::move(related);
-  return result;
+    (*translated.getAsObject())["relatedInformation"] = std::move(related);
+  return translated;
 }
 
-lsp::PublishDiagnosticsParams
-Document::check(ArrayRef<frontend::Define> defines) {
+json::Array Document::check(ArrayRef<frontend::Define> defines) {
   std::vector<std::string> oldLines = std::exchange(lines, splitLines(text));
   std::map<lsp::Position, Word> oldWords = std::exchange(words, {});
 
   // A context keeps all that it has ever seen, so each check has its own.
   MLIRContext context(MLIRContext::Threading::DISABLED);
   context.printOpOnDiagnostic(false);
-  lsp::PublishDiagnosticsParams found(uri, version);
+  json::Array found;
   ScopedDiagnosticHandler handler(&context, [&](Diagnostic &diagnostic) {
-    found.diagnostics.push_back(translate(diagnostic));
+    found.push_back(translate(diagnostic));
   });
   auto record = [&](const frontend::Mention &mention) {
     if (!contains(mention.position))
@@ -130,11 +135,11 @@ Document::check(ArrayRef<frontend::Define> defines) {
         !llvm::is_contained(word.meanings, mention.meaning))
       word.meanings.push_back(mention.meaning);
     if (!word.definition)
-      word.definition = locationOf(mention.definition);
+      word.definition = placeOf(mention.definition);
   };
   llvm::SourceMgr sources;
   unsigned buffer = sources.AddNewSourceBuffer(
-      llvm::MemoryBuffer::getMemBufferCopy(text, uri.file()), {});
+      llvm::MemoryBuffer::getMemBufferCopy(text, name), {});
   if (frontend::compile(sources, buffer, context, defines, record))
     return found;
 

@@ -1,15 +1,13 @@
-// A file that is open in the editor, and what the front end makes of it.
+// A text that is open in the editor, and what the front end makes of it.
 
 #ifndef KILN_LIB_EDITOR_DOCUMENT_H
 #define KILN_LIB_EDITOR_DOCUMENT_H
 
+#include "Protocol.h"
+
 #include "kiln/Frontend/Frontend.h"
 
-#include "llvm/Support/LSP/Protocol.h"
-
 namespace kiln::editor {
-
-namespace lsp = llvm::lsp;
 
 /// A name or an operator in the text.
 struct Word {
@@ -17,15 +15,16 @@ struct Word {
   /// Several where a function is called, or a file specialised, in several
   /// ways.
   std::vector<std::string> meanings;
-  std::optional<lsp::Location> definition;
+  std::optional<Place> definition;
 };
 
 class Document {
 public:
-  explicit Document(lsp::URIForFile uri) : uri(std::move(uri)) {}
+  explicit Document(const std::string &uri);
 
-  /// Checks `text`, reading the files that it imports from disk.
-  lsp::PublishDiagnosticsParams check(llvm::ArrayRef<frontend::Define> defines);
+  /// Checks `text`, reading the files that it imports from disk. Gives the
+  /// diagnostics.
+  json::Array check(llvm::ArrayRef<frontend::Define> defines);
   /// The word under `position`, or null if nothing is known of it.
   const Word *wordAt(lsp::Position position) const;
 
@@ -35,10 +34,12 @@ public:
 private:
   bool contains(mlir::FileLineColLoc position) const;
   lsp::Range rangeOf(mlir::FileLineColLoc position) const;
-  std::optional<lsp::Location> locationOf(mlir::FileLineColLoc position) const;
-  lsp::Diagnostic translate(mlir::Diagnostic &diagnostic) const;
+  std::optional<Place> placeOf(mlir::FileLineColLoc position) const;
+  json::Value translate(mlir::Diagnostic &diagnostic) const;
 
-  lsp::URIForFile uri;
+  std::string uri;
+  /// What the front end calls it: its path, or its URI if it is no file.
+  std::string name;
   /// These two are of the text that was last checked.
   std::vector<std::string> lines;
   std::map<lsp::Position, Word> words;

@@ -12,12 +12,10 @@
 namespace kiln::editor {
 namespace {
 
-namespace json = llvm::json;
-
 class Server {
 public:
   Server(lsp::MessageHandler &handler, llvm::ArrayRef<frontend::Define> defines)
-      : publish(handler.outgoingNotification<lsp::PublishDiagnosticsParams>(
+      : sendDiagnostics(handler.outgoingNotification<json::Value>(
             "textDocument/publishDiagnostics")),
         defines(defines) {
     handler.method("initialize", this, &Server::initialize);
@@ -27,7 +25,7 @@ public:
     handler.notification("textDocument/didSave", this, &Server::save);
     handler.notification("textDocument/didClose", this, &Server::close);
     handler.method("textDocument/hover", this, &Server::hover);
-    handler.method("textDocument/definition", this, &Server::define);
+    handler.method("textDocument/definition", this, &Server::findDefinition);
   }
 
   bool isShutDown = false;
@@ -52,48 +50,47 @@ private:
     reply(nullptr);
   }
 
-  void open(const lsp::DidOpenTextDocumentParams &params) {
-    const lsp::TextDocumentItem &item = params.textDocument;
-    Document &document =
-        documents.insert_or_assign(item.uri, Document(item.uri)).first->second;
-    document.text = item.text;
-    document.version = item.version;
-    publish(document.check(defines));
+  void publish(const std::string &uri, int64_t version,
+               json::Array diagnostics) {
+    sendDiagnostics(json::Object{{"uri", uri},
+                                 {"version", version},
+                                 {"diagnostics", std::move(diagnostics)}});
   }
 
-  void change(const lsp::DidChangeTextDocumentParams &params) {
-    auto found = documents.find(params.textDocument.uri);
+  void open(const DocumentParams &params) {
+    documents.insert_or_assign(params.uri, Document(params.uri));
+    change(params);
+  }
+
+  void change(const DocumentParams &params) {
+    auto found = documents.find(params.uri);
     if (found == documents.end())
       return;
     Document &document = found->second;
-    // `initialize` asks for whole texts.
-    for (const lsp::TextDocumentContentChangeEvent &event :
-         params.contentChanges)
-      if (!event.range)
-        document.text = event.text;
-    document.version = params.textDocument.version;
-    publish(document.check(defines));
+    if (params.text)
+      document.text = *params.text;
+    document.version = params.version;
+    publish(params.uri, document.version, document.check(defines));
   }
 
   /// Any open file may import the one that was saved.
   void save(const lsp::NoParams &) {
     for (auto &[uri, document] : documents)
-      publish(document.check(defines));
+      publish(uri, document.version, document.check(defines));
   }
 
-  void close(const lsp::DidCloseTextDocumentParams &params) {
-    if (auto closed = documents.extract(params.textDocument.uri))
-      publish(
-          lsp::PublishDiagnosticsParams(closed.key(), closed.mapped().version));
+  void close(const DocumentParams &params) {
+    if (auto closed = documents.extract(params.uri))
+      publish(params.uri, closed.mapped().version, {});
   }
 
-  const Word *wordAt(const lsp::TextDocumentPositionParams &params) const {
-    auto found = documents.find(params.textDocument.uri);
+  const Word *wordAt(const PositionParams &params) const {
+    auto found = documents.find(params.document.uri);
     return found == documents.end() ? nullptr
                                     : found->second.wordAt(params.position);
   }
 
-  void hover(const lsp::TextDocumentPositionParams &params,
+  void hover(const PositionParams &params,
              lsp::Callback<std::optional<lsp::Hover>> reply) {
     std::optional<lsp::Hover> answer;
     if (const Word *word = wordAt(params))
@@ -102,15 +99,16 @@ private:
     reply(answer);
   }
 
-  void define(const lsp::TextDocumentPositionParams &params,
-              lsp::Callback<std::optional<lsp::Location>> reply) {
+  void findDefinition(const PositionParams &params,
+                      lsp::Callback<std::optional<Place>> reply) {
     const Word *word = wordAt(params);
     reply(word ? word->definition : std::nullopt);
   }
 
-  lsp::OutgoingNotification<lsp::PublishDiagnosticsParams> publish;
+  lsp::OutgoingNotification<json::Value> sendDiagnostics;
   llvm::ArrayRef<frontend::Define> defines;
-  std::map<lsp::URIForFile, Document> documents;
+  /// By URI.
+  std::map<std::string, Document> documents;
 };
 
 } // namespace

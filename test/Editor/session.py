@@ -126,6 +126,21 @@ edit("\n", "\r\n")
 send("textDocument/didSave", {"textDocument": {"uri": (folder / "helpers.kiln").as_uri()}})
 show_diagnostics()
 
+# A buffer that is no file yet.
+# CHECK-NEXT: untitled:Untitled-1 unknown name 'z'{{.*}}
+# CHECK-NEXT: untitled:Untitled-1 in this call of 'g'
+# CHECK-NEXT: untitled:Untitled-1 0
+untitled = {"uri": "untitled:Untitled-1"}
+text = "def g(): return z\ndef f(x: f32): g()\n"
+send("textDocument/didOpen", {"textDocument": {**opened, **untitled, "text": text}})
+published = receive()["params"]
+print(published["uri"], published["diagnostics"][0]["message"])
+note = published["diagnostics"][0]["relatedInformation"][0]
+print(note["location"]["uri"], note["message"])
+call = {"textDocument": untitled, "position": {"line": 1, "character": 15}}
+found = ask("textDocument/definition", call)
+print(found["uri"], found["range"]["start"]["line"])
+
 # Messages that make no sense are survived.
 # CHECK-NEXT: -32601 -32602
 write(b"{not json")
