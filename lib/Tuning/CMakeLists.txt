@@ -18,4 +18,5 @@ kiln_component(KilnTuning
   KilnFrontend
   KilnPackage
   KilnPipelines
+  KilnTileTransforms
 )

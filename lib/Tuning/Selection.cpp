@@ -2,12 +2,10 @@
 
 #include "Selection.h"
 
-#include "kiln/Dialect/Tile/IR/Tile.h"
+#include "kiln/Dialect/Tile/IR/Entries.h"
+#include "kiln/Dialect/Tile/Transforms/Recompute.h"
 
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
-#include "mlir/Dialect/SCF/IR/SCF.h"
-#include "mlir/IR/IRMapping.h"
-#include "mlir/Transforms/RegionUtils.h"
 
 using namespace mlir;
 
@@ -15,10 +13,11 @@ namespace kiln::tuning {
 
 std::map<std::string, Value> sizesByName(func::FuncOp entry) {
   std::map<std::string, Value> sizes;
-  for (auto [index, argument] : llvm::enumerate(entry.getArguments()))
-    if (auto name = entry.getArgAttrOfType<StringAttr>(index, tile::kNameAttr);
-        name && entry.getArgAttr(index, tile::kSizeAttr))
-      sizes[name.str()] = argument;
+  for (BlockArgument size : tile::sizesOf(entry))
+    sizes[entry
+              .getArgAttrOfType<StringAttr>(size.getArgNumber(),
+                                            tile::kNameAttr)
+              .str()] = size;
   return sizes;
 }
 
@@ -61,46 +60,18 @@ Value emitNearest(OpBuilder &builder, func::FuncOp entry,
   return winner;
 }
 
-/// Repeats the computation of a scalar; null if it needs a loop or an effect.
-/// The language's arithmetic never traps, so it may leave the branch it was in.
-static Value repeat(OpBuilder &builder, Value value, IRMapping &copies) {
-  if (Value known = copies.lookupOrNull(value))
-    return known;
-  Operation *op = value.getDefiningOp();
-  if (!op || !isMemoryEffectFree(op) || isa<scf::WhileOp>(op))
-    return {};
-  SetVector<Value> inputs(llvm::from_range, op->getOperands());
-  getUsedValuesDefinedAbove(op->getRegions(), inputs);
-  for (Value input : inputs)
-    if (!repeat(builder, input, copies))
-      return {};
-  builder.clone(*op, copies);
-  return copies.lookup(value);
-}
-
 FailureOr<Value> emitAcceptance(OpBuilder &builder, func::FuncOp specialisation,
                                 ValueRange arguments) {
-  IRMapping copies;
-  copies.map(specialisation.getArguments(), arguments);
+  IRMapping given;
+  given.map(specialisation.getArguments(), arguments);
+  for (Operation *count : specialisation.getOps<tile::MultiprocessorsOp>())
+    builder.clone(*count, given);
   Value accepts;
   WalkResult walk = specialisation.walk([&](cf::AssertOp check) {
     Location location = check.getLoc();
-    Value holds = repeat(builder, check.getArg(), copies);
-    // An assert in a branch that is not taken holds.
-    for (Block *block = check->getBlock();
-         holds && block != &specialisation.front();
-         block = block->getParentOp()->getBlock()) {
-      auto branch = dyn_cast<scf::IfOp>(block->getParentOp());
-      Value condition =
-          branch ? repeat(builder, branch.getCondition(), copies) : Value();
-      if (!condition)
-        continue;
-      Value yes = arith::ConstantIntOp::create(builder, location, 1, 1);
-      bool isThen = block == branch.thenBlock();
-      holds =
-          arith::SelectOp::create(builder, location, condition,
-                                  isThen ? holds : yes, isThen ? yes : holds);
-    }
+    // An assert that is not reached holds.
+    Value holds = tile::recompute(builder, check.getArgMutable(), given,
+                                  builder.getBoolAttr(true));
     if (!holds)
       return WalkResult::interrupt();
     accepts = accepts ? arith::AndIOp::create(builder, location, accepts, holds)

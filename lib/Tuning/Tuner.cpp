@@ -2,7 +2,7 @@
 
 #include "kiln/Tuning/Tuner.h"
 
-#include "kiln/Dialect/Tile/IR/Tile.h"
+#include "kiln/Dialect/Tile/IR/Entries.h"
 #include "kiln/Package/Library.h"
 #include "kiln/Tuning/Workers.h"
 
@@ -23,15 +23,6 @@ Tuner::Tuner(const Specialiser &specialiser, std::string entry, Space space,
   specialiser.getModule().getContext()->disableMultithreading();
 }
 
-static SmallVector<tile::ParallelOp> kernelsOf(func::FuncOp entry) {
-  SmallVector<tile::ParallelOp> kernels;
-  entry.walk<WalkOrder::PreOrder>([&](tile::ParallelOp loop) {
-    kernels.push_back(loop);
-    return WalkResult::skip();
-  });
-  return kernels;
-}
-
 /// Spares compiling the kernels that the call does not launch. Candidates that
 /// differ only in those then have the same code.
 static void keepLaunched(func::FuncOp entry, const Problem &problem) {
@@ -43,7 +34,7 @@ static void keepLaunched(func::FuncOp entry, const Problem &problem) {
           entry, *arguments,
           {.multiprocessors = problem.multiprocessors, .kernels = &launched})))
     return;
-  for (tile::ParallelOp kernel : kernelsOf(entry))
+  for (tile::ParallelOp kernel : tile::kernelsOf(entry))
     if (!launched.contains(kernel))
       kernel.erase();
 }
@@ -53,7 +44,7 @@ Result<std::string> Tuner::build(const Candidate &candidate,
   Result<Specialisation> made = specialiser.specialise(entry, candidate);
   if (!made)
     return made.failure();
-  if (kernelsOf(made->entry).size() > 1)
+  if (tile::kernelsOf(made->entry).size() > 1)
     keepLaunched(made->entry, problem);
   HeldDiagnostics diagnostics(made->module->getContext());
   auto files = package::buildLibrary(*made->module, options.architecture,
@@ -183,7 +174,7 @@ Result<Winner> Tuner::decide(const Trials &trials, const Problem &problem) {
 Result<Winner> Tuner::tune(const Problem &problem, Journal &journal,
                            const std::string &key) {
   references.clear();
-  if (kernelsOf(specialiser.getModule().lookupSymbol<func::FuncOp>(entry))
+  if (tile::kernelsOf(specialiser.getModule().lookupSymbol<func::FuncOp>(entry))
           .size() > 1) {
     libraries.clear();
     firstWithCode.clear();

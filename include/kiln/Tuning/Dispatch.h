@@ -2,7 +2,7 @@
 //
 // An entry that was tuned on sm_90a at M=16 and at M=4096 becomes:
 //
-//   host.if_target ["sm_90a"] {
+//   host.if_target "sm_90a" {
 //     if M is nearer to 16 than to 4096, and the asserts of the first hold:
 //       the first specialisation
 //     else ...

@@ -1,3 +1,21 @@
-kiln_component(KilnGpuHostToLLVM Entries.cpp ExportedFunctions.cpp GpuHostToLLVM.cpp
-  Launches.cpp Measure.cpp Memory.cpp RuntimeBuilder.cpp Scalars.cpp Signature.cpp Streams.cpp
-  LINK KilnHostDialect KilnWarpDialect)
+kiln_component(KilnGpuHostToLLVM
+  Entries.cpp
+  ExportedEntries.cpp
+  ExportedFunctions.cpp
+  Forks.cpp
+  GpuHostToLLVM.cpp
+  KernelTable.cpp
+  Launches.cpp
+  Measure.cpp
+  Memory.cpp
+  NarrowFloats.cpp
+  RuntimeBuilder.cpp
+  Scalars.cpp
+  Signature.cpp
+  Streams.cpp
+
+  LINK
+  KilnHostDialect
+  KilnTileTransforms
+  KilnWarpDialect
+)

@@ -16,63 +16,17 @@ namespace kiln::host {
 
 using Word = RuntimeSymbols::Word;
 
-static void spliceBefore(Operation *op, Region &branch) {
-  op->getBlock()->getOperations().splice(op->getIterator(),
-                                         branch.front().getOperations());
-}
-
-void eraseLaunches(Operation *root) {
-  root->walk([](Operation *op) {
-    if (isa<tile::ConcurrentOp>(op))
-      for (Region &branch : op->getRegions())
-        spliceBefore(op, branch);
-    if (isa<gpu::LaunchFuncOp, tile::ConcurrentOp>(op) && op->use_empty())
-      op->erase();
+/// Erases the launches of a function, leaving the arithmetic around them.
+static void eraseLaunches(func::FuncOp function) {
+  flattenForks(function);
+  function.walk([](gpu::LaunchFuncOp launch) {
+    if (launch->use_empty())
+      launch.erase();
   });
-  root->walk([](TensorMapOp map) {
+  function.walk([](TensorMapOp map) {
     if (map->use_empty())
       map.erase();
   });
-}
-
-namespace {
-
-/// What the concurrent blocks of an entry need.
-struct ForkNeeds {
-  int64_t depth = 0;
-  int64_t streams = 0;
-};
-
-} // namespace
-
-/// Replaces the concurrent blocks within `root` by calls of the runtime. Their
-/// branches take the side streams from `first` on.
-static ForkNeeds lowerForks(RuntimeSymbols &symbols, Region &root,
-                            int64_t first) {
-  SmallVector<tile::ConcurrentOp> blocks;
-  root.walk<WalkOrder::PreOrder>([&](tile::ConcurrentOp block) {
-    blocks.push_back(block);
-    return WalkResult::skip();
-  });
-  ForkNeeds needs{.streams = first};
-  for (tile::ConcurrentOp block : blocks) {
-    OpBuilder builder(block);
-    RuntimeBuilder runtime(symbols, builder, block.getLoc());
-    runtime.attempt("kiln_open_fork", runtime.word(first));
-    int64_t next = first + block->getNumRegions();
-    for (Region &branch : block.getBranches()) {
-      ForkNeeds inner = lowerForks(symbols, branch, next);
-      next = inner.streams;
-      needs.depth = std::max(needs.depth, inner.depth + 1);
-      runtime.attempt("kiln_next_branch");
-      spliceBefore(block, branch);
-    }
-    needs.depth = std::max<int64_t>(needs.depth, 1);
-    needs.streams = std::max(needs.streams, next);
-    runtime.attempt("kiln_join");
-    block.erase();
-  }
-  return needs;
 }
 
 /// A private function of the array of values, with the builder at its start.
@@ -205,7 +159,7 @@ FailureOr<Export> expandEntry(RuntimeSymbols &symbols, func::FuncOp entry,
   eraseLaunches(check);
   func::FuncOp run = copyEntry(symbols, entry, scratch, ".run");
   run.walk([](cf::AssertOp op) { op.erase(); });
-  ForkNeeds forks = lowerForks(symbols, run.getBody(), 0);
+  ForkNeeds forks = lowerForks(symbols, run.getBody());
   sideStreams = std::max(sideStreams, forks.streams);
   // What only kernels used goes, and with it the ops that a host cannot do.
   IRRewriter rewriter(entry.getContext());

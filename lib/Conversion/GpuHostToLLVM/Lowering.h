@@ -1,4 +1,4 @@
-// The steps of convert-gpu-host-to-llvm, in the order in which they run.
+// The steps of convert-gpu-host-to-llvm.
 
 #ifndef KILN_CONVERSION_GPUHOSTTOLLVM_LOWERING_H
 #define KILN_CONVERSION_GPUHOSTTOLLVM_LOWERING_H
@@ -7,9 +7,9 @@
 
 #include "kiln/Dialect/Host/IR/Exports.h"
 #include "kiln/Dialect/Host/IR/Host.h"
+#include "kiln/Dialect/Tile/IR/Entries.h"
 
 #include "mlir/Conversion/LLVMCommon/Pattern.h"
-#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "llvm/ADT/MapVector.h"
 
 namespace kiln::host {
@@ -28,7 +28,6 @@ std::optional<ElementType> describeElement(mlir::Type type);
 Export describeEntry(mlir::func::FuncOp entry);
 /// The dimensions of a tensor parameter, from the sizes as symbols.
 mlir::AffineMap shapeMapOf(mlir::func::FuncOp entry, unsigned argument);
-llvm::SmallVector<mlir::BlockArgument> sizesOf(mlir::func::FuncOp entry);
 
 /// Emits code that writes the dimensions into the record of each tensor.
 /// `values` has a word for each of the entry's arguments, then for its scratch.
@@ -36,14 +35,29 @@ mlir::LogicalResult emitMeasure(RuntimeSymbols &symbols,
                                 mlir::func::FuncOp entry,
                                 llvm::ArrayRef<tile::ScratchOp> scratch,
                                 mlir::OpBuilder &builder, mlir::Value values);
-/// Erases the launches within `root`, leaving the arithmetic around them.
-void eraseLaunches(mlir::Operation *root);
+
+/// What the concurrent blocks of an entry need.
+struct ForkNeeds {
+  int64_t depth = 0;
+  int64_t streams = 0;
+};
+/// Replaces the concurrent blocks within `root` by calls of the runtime. Their
+/// branches take the side streams from `first` on.
+ForkNeeds lowerForks(RuntimeSymbols &symbols, mlir::Region &root,
+                     int64_t first = 0);
+/// Replaces the concurrent blocks within `root` by their branches, in order.
+void flattenForks(mlir::Operation *root);
 
 /// Replaces an entry by the functions and the table of a `kiln_entry`, and by
 /// its exported forms. Raises `sideStreams` to what its concurrent blocks need.
 mlir::FailureOr<Export> expandEntry(RuntimeSymbols &symbols,
                                     mlir::func::FuncOp entry,
                                     int64_t &sideStreams);
+/// Adds a C function before `before`, with the builder at its start.
+mlir::LLVM::LLVMFuncOp addExport(mlir::OpBuilder &builder,
+                                 mlir::Operation *before,
+                                 const llvm::Twine &name, mlir::Type result,
+                                 llvm::ArrayRef<mlir::Type> arguments);
 /// The exported forms of an entry, which hand `table` to the runtime.
 void exportEntry(RuntimeSymbols &symbols, mlir::func::FuncOp entry,
                  const Export &description, mlir::FlatSymbolRefAttr table);
@@ -134,8 +148,18 @@ mlir::LogicalResult checkMemoryOp(mlir::Operation *op);
 void populateMemoryPatterns(const mlir::LLVMTypeConverter &converter,
                             PatternContext shared,
                             mlir::RewritePatternSet &patterns);
+
 /// Rewrites the tile dialect's ops on scalars in terms of `arith`.
 mlir::LogicalResult expandScalarOps(mlir::ModuleOp program);
+
+bool isNarrowFloat(mlir::Type type);
+mlir::Value widenToF64(mlir::ImplicitLocOpBuilder &builder, mlir::Value narrow);
+/// Rounds as the language's `.to` does.
+mlir::Value roundFromF64(mlir::ImplicitLocOpBuilder &builder, mlir::Value wide,
+                         mlir::Type narrow);
+/// Makes each narrow float an integer of its width. A hand-written function
+/// that does more than pass them on stays as it is.
+void holdNarrowFloatsAsBits(mlir::func::FuncOp function);
 
 } // namespace kiln::host
 

@@ -3,12 +3,8 @@
 
 #include "Lowering.h"
 
+#include "kiln/Dialect/Tile/Transforms/Recompute.h"
 #include "kiln/Runtime/Abi.h"
-
-#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
-#include "mlir/Dialect/SCF/IR/SCF.h"
-#include "mlir/IR/IRMapping.h"
-#include "mlir/Transforms/RegionUtils.h"
 
 using namespace mlir;
 
@@ -18,15 +14,12 @@ namespace {
 /// Emits one dimension.
 class DimensionBuilder {
 public:
-  DimensionBuilder(OpBuilder &builder, Location location,
-                   ArrayRef<BlockArgument> sizes, ValueRange sizeValues)
-      : builder(builder), location(location), sizeValues(sizeValues) {
-    copies.map(sizes, sizeValues);
-  }
+  DimensionBuilder(OpBuilder &builder, Location location, ValueRange sizeValues)
+      : builder(builder), location(location), sizeValues(sizeValues) {}
 
   Value evaluate(AffineExpr formula);
-  /// Repeats the entry's computation; null if that needs more than the sizes.
-  Value repeat(Value original);
+  /// Notices the overflow of an op that has been emitted already.
+  void watch(Operation *step);
   /// The dimension, or the mark of overflow if any step had one.
   Value finish(Value dimension);
 
@@ -41,7 +34,6 @@ private:
   OpBuilder &builder;
   Location location;
   ValueRange sizeValues;
-  IRMapping copies;
   SmallVector<Value> overflows;
 };
 
@@ -98,41 +90,13 @@ Value DimensionBuilder::evaluate(AffineExpr formula) {
   return divide(formula.getKind(), lhs, rhs);
 }
 
-Value DimensionBuilder::repeat(Value original) {
-  if (Value known = copies.lookupOrNull(original))
-    return known;
-  Operation *op = original.getDefiningOp();
-  if (!op || isa<tile::ScratchOp, tile::MultiprocessorsOp, IsLoadedOp>(op))
-    return {};
-  // A branch on sizes may give a dimension and also launch kernels.
-  Operation *copy = op->clone();
-  builder.insert(copy);
-  eraseLaunches(copy);
-  copy->walk([](cf::AssertOp check) { check.erase(); });
-  IRRewriter rewriter(builder.getContext());
-  (void)runRegionDCE(rewriter, copy->getRegions());
-
-  SetVector<Value> inputs(llvm::from_range, copy->getOperands());
-  getUsedValuesDefinedAbove(copy->getRegions(), inputs);
-  builder.setInsertionPoint(copy);
-  if (!llvm::all_of(inputs, [&](Value input) { return !!repeat(input); })) {
-    builder.setInsertionPointAfter(copy);
-    copy->erase();
-    return {};
-  }
-  copy->walk([&](Operation *nested) {
-    for (OpOperand &operand : nested->getOpOperands())
-      operand.set(copies.lookupOrDefault(operand.get()));
-  });
-  builder.setInsertionPointAfter(copy);
-  copies.map(op->getResults(), copy->getResults());
-  if (isa<arith::AddIOp>(copy))
-    checked<LLVM::SAddWithOverflowOp>(copy->getOperand(0), copy->getOperand(1));
-  if (isa<arith::SubIOp>(copy))
-    checked<LLVM::SSubWithOverflowOp>(copy->getOperand(0), copy->getOperand(1));
-  if (isa<arith::MulIOp>(copy))
-    checked<LLVM::SMulWithOverflowOp>(copy->getOperand(0), copy->getOperand(1));
-  return copies.lookup(original);
+void DimensionBuilder::watch(Operation *step) {
+  if (isa<arith::AddIOp>(step))
+    checked<LLVM::SAddWithOverflowOp>(step->getOperand(0), step->getOperand(1));
+  if (isa<arith::SubIOp>(step))
+    checked<LLVM::SSubWithOverflowOp>(step->getOperand(0), step->getOperand(1));
+  if (isa<arith::MulIOp>(step))
+    checked<LLVM::SMulWithOverflowOp>(step->getOperand(0), step->getOperand(1));
 }
 
 Value DimensionBuilder::finish(Value dimension) {
@@ -142,39 +106,18 @@ Value DimensionBuilder::finish(Value dimension) {
   return dimension;
 }
 
-/// Scratch in a branch that the sizes rule out takes no room: `extent` becomes
-/// 0.
-static Value unlessRuledOut(OpBuilder &builder, tile::ScratchOp scratch,
-                            Value extent, ArrayRef<BlockArgument> sizes,
-                            ValueRange sizeValues) {
-  Location location = scratch.getLoc();
-  DimensionBuilder conditions(builder, location, sizes, sizeValues);
-  for (Block *block = scratch->getBlock();
-       !isa<func::FuncOp>(block->getParentOp());
-       block = block->getParentOp()->getBlock()) {
-    auto branch = dyn_cast<scf::IfOp>(block->getParentOp());
-    Value taken = branch ? conditions.repeat(branch.getCondition()) : Value();
-    if (!taken)
-      continue;
-    Value zero = arith::ConstantIntOp::create(builder, location, 0, 64);
-    bool isThen = block == branch.thenBlock();
-    extent =
-        arith::SelectOp::create(builder, location, taken,
-                                isThen ? extent : zero, isThen ? zero : extent);
-  }
-  return extent;
-}
-
 LogicalResult emitMeasure(RuntimeSymbols &symbols, func::FuncOp entry,
                           ArrayRef<tile::ScratchOp> scratch, OpBuilder &builder,
                           Value values) {
   Location location = entry.getLoc();
   RuntimeBuilder runtime(symbols, builder, location);
-  SmallVector<BlockArgument> sizes = sizesOf(entry);
   SmallVector<Value> sizeValues;
-  for (BlockArgument size : sizes)
+  IRMapping sizes;
+  for (BlockArgument size : tile::sizesOf(entry)) {
     sizeValues.push_back(
         runtime.load(size.getType(), values, size.getArgNumber()));
+    sizes.map(size, sizeValues.back());
+  }
   auto store = [&](size_t tensor, size_t dimension, Value extent) {
     Value record = runtime.load(runtime.pointerType(), values, tensor);
     LLVM::StoreOp::create(builder, location, extent,
@@ -186,22 +129,28 @@ LogicalResult emitMeasure(RuntimeSymbols &symbols, func::FuncOp entry,
       continue;
     for (auto [index, formula] :
          llvm::enumerate(shapeMapOf(entry, tensor).getResults())) {
-      DimensionBuilder dimension(builder, location, sizes, sizeValues);
+      DimensionBuilder dimension(builder, location, sizeValues);
       store(tensor, index, dimension.finish(dimension.evaluate(formula)));
     }
   }
-  for (auto [number, constOp] : llvm::enumerate(scratch)) {
-    tile::ScratchOp op = constOp;
-    for (auto [index, original] : llvm::enumerate(op.getDimensions())) {
-      DimensionBuilder dimension(builder, op.getLoc(), sizes, sizeValues);
-      Value extent = dimension.repeat(original);
+  size_t tensor = entry.getNumArguments();
+  for (tile::ScratchOp op : scratch) {
+    auto finish = [&](Value extent, ArrayRef<Operation *> steps) {
+      DimensionBuilder dimension(builder, op.getLoc(), sizeValues);
+      for (Operation *step : steps)
+        dimension.watch(step);
+      return dimension.finish(extent);
+    };
+    for (OpOperand &dimension : op.getDimensionsMutable()) {
+      // Scratch in a branch that the sizes rule out takes no room.
+      Value extent = tile::recompute(builder, dimension, sizes,
+                                     builder.getI64IntegerAttr(0), finish);
       if (!extent)
         return op.emitError("the dimensions of scratch must follow from the "
                             "sizes alone, not from scalars or loop variables");
-      store(entry.getNumArguments() + number, index,
-            unlessRuledOut(builder, op, dimension.finish(extent), sizes,
-                           sizeValues));
+      store(tensor, dimension.getOperandNumber(), extent);
     }
+    ++tensor;
   }
   return success();
 }

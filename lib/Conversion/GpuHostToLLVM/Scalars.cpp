@@ -21,57 +21,37 @@ static Value toBool(ImplicitLocOpBuilder &builder, Value input) {
   return arith::CmpIOp::create(builder, arith::CmpIPredicate::ne, input, zero);
 }
 
-static bool isNarrowFloat(Type type) {
-  return isa<FloatType>(type) && !type.isF32() && !type.isF64();
+/// An `i64` that an `f64` holds exactly, and that rounds to any narrow float as
+/// `x` does: the bits that may not fit leave their mark in the one above them.
+static Value roundToOdd(ImplicitLocOpBuilder &b, Value x) {
+  constexpr int64_t kExact = int64_t{1} << 53, kLowBits = 0x7ff;
+  auto word = [&](int64_t value) -> Value {
+    return arith::ConstantIntOp::create(b, value, 64);
+  };
+  Value low = word(kLowBits);
+  Value mark = arith::AddIOp::create(b, arith::AndIOp::create(b, x, low), low);
+  Value odd = arith::AndIOp::create(b, arith::OrIOp::create(b, x, mark),
+                                    word(~kLowBits));
+  Value isExact = arith::CmpIOp::create(
+      b, arith::CmpIPredicate::ule, arith::AddIOp::create(b, x, word(kExact)),
+      word(2 * kExact));
+  return arith::SelectOp::create(b, isExact, x, odd);
 }
 
-/// The `f64` that `x` rounds to in a narrow type, for which a processor may
-/// have no instruction.
-static Value roundAs(ImplicitLocOpBuilder &b, Value x, FloatType type) {
-  const llvm::fltSemantics &format = type.getFloatSemantics();
-  auto real = [&](double value) -> Value {
-    return arith::ConstantOp::create(b, b.getF64FloatAttr(value));
-  };
-  Value size = math::AbsFOp::create(b, x);
-  Value exponent = arith::AndIOp::create(
-      b, arith::BitcastOp::create(b, b.getI64Type(), size),
-      arith::ConstantIntOp::create(b, int64_t{0x7ff} << 52, 64));
-  double largest = APFloat::getLargest(format).convertToDouble();
-  auto bounded = [&](Value value, Value bound, arith::CmpFPredicate beyond,
-                     Value instead) -> Value {
-    return arith::SelectOp::create(
-        b, arith::CmpFOp::create(b, beyond, value, bound), instead, value);
-  };
-  Value least = real(APFloat::getSmallestNormalized(format).convertToDouble());
-  Value power = arith::BitcastOp::create(b, b.getF64Type(), exponent);
-  power = bounded(power, least, arith::CmpFPredicate::OLT, least);
-  power =
-      bounded(power, real(largest), arith::CmpFPredicate::OGT, real(largest));
-  // Beside this number, an f64's last place is the narrow type's.
-  Value anchor = arith::MulFOp::create(
-      b, power,
-      real(std::ldexp(
-          1.0, 53 - static_cast<int>(APFloat::semanticsPrecision(format)))));
-  size =
-      arith::SubFOp::create(b, arith::AddFOp::create(b, size, anchor), anchor);
-  size = bounded(size, real(largest), arith::CmpFPredicate::OGT,
-                 real(type.getWidth() == 8
-                          ? largest
-                          : std::numeric_limits<double>::infinity()));
-  return math::CopySignOp::create(b, size, x);
-}
-
-/// A narrow float is held as an `f64` from the conversion that makes it to the
-/// one that widens it.
+/// Converts `input` with the signedness that `op` has.
 static Value emitConvert(ImplicitLocOpBuilder &builder, tile::ConvertOp op,
-                         Type to) {
-  Value input = op.getInput();
-  if (isNarrowFloat(to))
-    return roundAs(builder, emitConvert(builder, op, builder.getF64Type()),
-                   cast<FloatType>(to));
+                         Value input, Type to) {
   Type from = input.getType();
   if (from == to)
     return input;
+  if (isNarrowFloat(from))
+    return emitConvert(builder, op, widenToF64(builder, input), to);
+  if (isNarrowFloat(to)) {
+    if (from.isInteger(64))
+      input = roundToOdd(builder, input);
+    return roundFromF64(
+        builder, emitConvert(builder, op, input, builder.getF64Type()), to);
+  }
   if (to.isInteger(1))
     return toBool(builder, input);
   bool widens = from.getIntOrFloatBitWidth() < to.getIntOrFloatBitWidth();
@@ -116,24 +96,21 @@ LogicalResult expandScalarOps(ModuleOp program) {
       value = arith::MinUIOp::create(
           builder, span,
           arith::ConstantOp::create(builder, length.getCapacityAttr()));
-    } else if (auto convert = dyn_cast<tile::ConvertOp>(op)) {
-      bool staysHeld =
-          !isNarrowFloat(convert.getType()) ||
-          llvm::all_of(op->getUsers(), llvm::IsaPred<tile::ConvertOp>);
-      if (staysHeld && !isNarrowFloat(convert.getInput().getType()))
-        value = emitConvert(builder, convert, convert.getType());
-    }
-    if (!value) {
+    } else if (auto convert = dyn_cast<tile::ConvertOp>(op);
+               convert && convert.getType().isIntOrFloat()) {
+      value =
+          emitConvert(builder, convert, convert.getInput(), convert.getType());
+    } else {
       if (succeeded(result))
-        result = emitError(
-            op->getLoc(),
-            "host code carries and selects only integers, f32 and f64; widen "
-            "this value first, or compute it inside a parallel loop");
+        result = op->emitOpError("cannot stand in host code, which works on "
+                                 "scalars; move it into a parallel loop");
       return;
     }
     op->getResult(0).replaceAllUsesWith(value);
     op->erase();
   });
+  for (auto function : program.getOps<func::FuncOp>())
+    holdNarrowFloatsAsBits(function);
   return result;
 }
 

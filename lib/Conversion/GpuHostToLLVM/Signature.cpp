@@ -28,12 +28,6 @@ std::optional<ElementType> describeElement(Type type) {
   return description;
 }
 
-SmallVector<BlockArgument> sizesOf(func::FuncOp entry) {
-  return llvm::filter_to_vector(entry.getArguments(), [&](BlockArgument value) {
-    return entry.getArgAttr(value.getArgNumber(), tile::kSizeAttr) != nullptr;
-  });
-}
-
 AffineMap shapeMapOf(func::FuncOp entry, unsigned argument) {
   if (auto map =
           entry.getArgAttrOfType<AffineMapAttr>(argument, tile::kShapeAttr))
@@ -42,6 +36,17 @@ AffineMap shapeMapOf(func::FuncOp entry, unsigned argument) {
   return AffineMap::get(
       0, 0, getAffineConstantExprs(type.getShape(), entry.getContext()),
       entry.getContext());
+}
+
+/// `-term`, if that is a negative constant or a multiple by one; else null.
+static AffineExpr negationOf(AffineExpr term) {
+  auto factor =
+      dyn_cast<AffineConstantExpr>(term.getKind() == AffineExprKind::Mul
+                                       ? cast<AffineBinaryOpExpr>(term).getRHS()
+                                       : term);
+  return factor && factor.getValue() < 0 && factor.getValue() != INT64_MIN
+             ? -term
+             : AffineExpr();
 }
 
 /// The formula in the language's syntax.
@@ -56,10 +61,15 @@ static std::string spell(AffineExpr formula, ArrayRef<std::string> sizes) {
   AffineExprKind kind = formula.getKind();
   if (kind == AffineExprKind::CeilDiv)
     return "cdiv(" + lhs + ", " + rhs + ")";
-  if (kind == AffineExprKind::Add)
-    return rhs.starts_with('-') && isa<AffineConstantExpr>(binary.getRHS())
-               ? lhs + " - " + rhs.substr(1)
-               : lhs + " + " + rhs;
+  if (kind == AffineExprKind::Add) {
+    AffineExpr subtracted = negationOf(binary.getRHS());
+    if (!subtracted)
+      return lhs + " + " + rhs;
+    rhs = spell(subtracted, sizes);
+    return lhs + " - " +
+           (subtracted.getKind() == AffineExprKind::Add ? "(" + rhs + ")"
+                                                        : rhs);
+  }
   if (binary.getLHS().getKind() == AffineExprKind::Add)
     lhs = "(" + lhs + ")";
   if (isa<AffineBinaryOpExpr>(binary.getRHS()))
@@ -78,7 +88,7 @@ Export describeEntry(func::FuncOp entry) {
   if (auto doc = entry->getAttrOfType<StringAttr>(tile::kDocAttr))
     description.doc = doc.str();
   SmallVector<std::string> sizes;
-  for (BlockArgument size : sizesOf(entry))
+  for (BlockArgument size : tile::sizesOf(entry))
     sizes.push_back(nameOf(entry, size.getArgNumber()));
 
   for (auto [index, type] : llvm::enumerate(entry.getArgumentTypes())) {
@@ -95,7 +105,7 @@ Export describeEntry(func::FuncOp entry) {
       parameter.cType = parameter.kind == "in" ? "const void *" : "void *";
       for (AffineExpr dimension : shapeMapOf(entry, index).getResults())
         parameter.shape.push_back(spell(dimension, sizes));
-    } else if (entry.getArgAttr(index, tile::kSizeAttr)) {
+    } else if (tile::isSize(entry.getArgument(index))) {
       parameter.kind = "size";
       parameter.inferred =
           llvm::any_of(description.parameters, [&](const Parameter &other) {

@@ -3,9 +3,9 @@
 #include "KernelBuilder.h"
 
 #include "kiln/Dialect/Host/IR/Host.h"
+#include "kiln/Dialect/Tile/IR/Entries.h"
 #include "kiln/Dialect/Warp/Analysis/Accesses.h"
 
-#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/IRMapping.h"
 #include "mlir/IR/Matchers.h"
@@ -17,23 +17,28 @@ using namespace mlir;
 namespace kiln {
 namespace {
 
+/// Bounds the searches through expressions, which unrolling makes long. What
+/// lies deeper is computed by the host.
+constexpr int kSearchDepth = 256;
+constexpr int kMostTerms = 256;
+
 class KernelBuilder {
 public:
   KernelBuilder(tile::ParallelOp loop, StringRef name);
   FailureOr<OutlinedKernel> build();
 
 private:
-  AffineExpr formulaOf(Value value);
-  bool belongsOnDevice(Value value);
+  AffineExpr formulaOf(Value value, int depth = 0);
+  bool belongsOnDevice(Value value, int depth = 0);
   Value pass(Value value, Location location);
-  Value import(Value value);
+  Value import(Value value, int depth = 0);
   Value importDimension(Value tensor, unsigned dimension, Value unpacked);
   void importTensor(TypedValue<tile::TensorType> tensor);
   void shareDimensions();
 
   tile::ParallelOp loop;
   func::FuncOp entry;
-  SmallVector<Value> sizes;
+  SmallVector<BlockArgument> sizes;
   OutlinedKernel kernel;
   OpBuilder builder;
   IRMapping inKernel;
@@ -47,17 +52,14 @@ private:
 
 KernelBuilder::KernelBuilder(tile::ParallelOp loop, StringRef name)
     : loop(loop), entry(loop->getParentOfType<func::FuncOp>()),
-      builder(loop.getContext()) {
-  for (BlockArgument argument : entry.getArguments())
-    if (entry.getArgAttr(argument.getArgNumber(), tile::kSizeAttr))
-      sizes.push_back(argument);
+      sizes(tile::sizesOf(entry)), builder(loop.getContext()) {
   kernel.function = gpu::GPUFuncOp::create(builder, loop.getLoc(), name,
                                            builder.getFunctionType({}, {}));
   builder.setInsertionPointToEnd(&kernel.function->front());
 }
 
 /// The value as a formula of the sizes, in the terms of `tile.shape`, or null.
-AffineExpr KernelBuilder::formulaOf(Value value) {
+AffineExpr KernelBuilder::formulaOf(Value value, int depth) {
   if (!value.getType().isInteger(64))
     return {};
   if (auto known = formulas.find(value); known != formulas.end())
@@ -67,50 +69,64 @@ AffineExpr KernelBuilder::formulaOf(Value value) {
   if (APInt constant; matchPattern(value, m_ConstantInt(&constant)))
     return builder.getAffineConstantExpr(constant.getSExtValue());
   Operation *op = value.getDefiningOp();
-  if (!op || op->getNumOperands() != 2)
+  if (!op || op->getNumOperands() != 2 || depth > kSearchDepth)
     return {};
-  AffineExpr lhs = formulaOf(op->getOperand(0));
-  AffineExpr rhs = formulaOf(op->getOperand(1));
+  AffineExpr lhs = formulaOf(op->getOperand(0), depth + 1);
+  AffineExpr rhs = formulaOf(op->getOperand(1), depth + 1);
   if (!lhs || !rhs)
     return formulas[value] = {};
-  return formulas[value] =
-             TypeSwitch<Operation *, AffineExpr>(op)
-                 .Case([&](arith::AddIOp) { return lhs + rhs; })
-                 .Case([&](arith::SubIOp) { return lhs - rhs; })
-                 .Case([&](arith::MulIOp) { return lhs * rhs; })
-                 .Case([&](arith::FloorDivSIOp) { return lhs.floorDiv(rhs); })
-                 .Case([&](arith::CeilDivSIOp) { return lhs.ceilDiv(rhs); })
-                 .Default(AffineExpr());
+  AffineExpr formula =
+      TypeSwitch<Operation *, AffineExpr>(op)
+          .Case([&](arith::AddIOp) { return lhs + rhs; })
+          .Case([&](arith::SubIOp) { return lhs - rhs; })
+          .Case([&](arith::MulIOp) { return lhs * rhs; })
+          .Case([&](arith::FloorDivSIOp) { return lhs.floorDiv(rhs); })
+          .Case([&](arith::CeilDivSIOp) { return lhs.ceilDiv(rhs); })
+          .Default(AffineExpr());
+  int terms = 0;
+  if (formula)
+    formula.walk([&](AffineExpr) { ++terms; });
+  return formulas[value] = terms > kMostTerms ? AffineExpr() : formula;
 }
 
-static bool fitsAnArgument(Type type) {
+static bool isArithmeticType(Type type) {
   return type.isSignlessInteger(1) || type.isSignlessInteger(32) ||
          type.isSignlessInteger(64) || type.isF32() || type.isF64();
 }
 
-/// Whether the kernel computes this host value itself. Tiles and narrow types
-/// have no form on the host, and the library does without the math library.
-bool KernelBuilder::belongsOnDevice(Value value) {
+/// Whether the kernel computes this host value itself. Tiles have no form on
+/// the host, narrow types no instructions, and the library does without the
+/// math library.
+bool KernelBuilder::belongsOnDevice(Value value, int depth) {
   Operation *op = value.getDefiningOp();
   if (!op || op->getNumRegions() > 0 || !isMemoryEffectFree(op) ||
-      isa<tile::TensorType>(value.getType()))
+      isa<tile::TensorType>(value.getType()) ||
+      (depth > kSearchDepth && value.getType().isIntOrFloat()))
     return false;
   if (auto known = onDevice.find(value); known != onDevice.end())
     return known->second;
-  bool result = !fitsAnArgument(value.getType()) || isa<arith::RemFOp>(op) ||
+  bool result = !isArithmeticType(value.getType()) || isa<arith::RemFOp>(op) ||
                 isa<math::MathDialect>(op->getDialect()) ||
                 llvm::any_of(op->getOperands(), [&](Value operand) {
-                  return belongsOnDevice(operand);
+                  return belongsOnDevice(operand, depth + 1);
                 });
   return onDevice[value] = result;
 }
 
 Value KernelBuilder::pass(Value value, Location location) {
+  // An argument is whole bytes, which `i4` and `tf32` are not.
+  if (Type type = value.getType(); type.isInteger(4) || type.isTF32()) {
+    OpBuilder onHost(loop);
+    Type wide = type.isTF32() ? Type(onHost.getF32Type()) : onHost.getI32Type();
+    return tile::ConvertOp::create(
+        builder, location, type,
+        pass(tile::ConvertOp::create(onHost, location, wide, value), location));
+  }
   kernel.operands.push_back(value);
   return kernel.function->front().addArgument(value.getType(), location);
 }
 
-Value KernelBuilder::import(Value value) {
+Value KernelBuilder::import(Value value, int depth) {
   if (Value known = inKernel.lookupOrNull(value))
     return known;
   if (Value dimension = dimensions.lookup(formulaOf(value))) {
@@ -120,11 +136,12 @@ Value KernelBuilder::import(Value value) {
   // The plan reasons about constants, multiples and pieces, so it has to see
   // them.
   Operation *op = value.getDefiningOp();
-  if (matchPattern(value, m_Constant()) || belongsOnDevice(value) ||
-      isa_and_present<tile::CountOp, tile::LengthOp>(op) ||
-      warp::divisorOf(value) > 1) {
+  bool informsPlan = isa_and_present<tile::CountOp, tile::LengthOp>(op) ||
+                     warp::divisorOf(value) > 1;
+  if (matchPattern(value, m_Constant()) ||
+      (informsPlan && depth <= kSearchDepth) || belongsOnDevice(value, depth)) {
     for (Value operand : op->getOperands())
-      import(operand);
+      import(operand, depth + 1);
     builder.clone(*op, inKernel);
   } else {
     inKernel.map(value, pass(value, value.getLoc()));
@@ -170,8 +187,8 @@ Value KernelBuilder::importDimension(Value tensor, unsigned dimension,
 
 void KernelBuilder::importTensor(TypedValue<tile::TensorType> tensor) {
   Location location = tensor.getLoc();
-  OpBuilder hostBuilder(loop);
-  auto parts = host::UnpackOp::create(hostBuilder, location, tensor);
+  OpBuilder onHost(loop);
+  auto parts = host::UnpackOp::create(onHost, location, tensor);
   Value address = pass(parts.getAddress(), location);
   SmallVector<Value> extents, strides;
   for (auto [index, extent] : llvm::enumerate(parts.getDimensions()))

@@ -4,10 +4,10 @@
 
 #include "kiln/Conversion/HostPasses.h"
 #include "kiln/Dialect/Host/IR/Host.h"
+#include "kiln/Dialect/Tile/IR/Entries.h"
 #include "kiln/Dialect/Warp/IR/Warp.h"
 #include "kiln/Target/Catalog.h"
 
-#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/IRMapping.h"
 #include "llvm/ADT/StringExtras.h"
@@ -101,11 +101,7 @@ static void resolveTarget(host::IfTargetOp branch,
 static LogicalResult outlineEntry(func::FuncOp entry,
                                   ArrayRef<gpu::GPUModuleOp> images,
                                   StringSet<> &names) {
-  SmallVector<tile::ParallelOp> loops;
-  entry.walk<WalkOrder::PreOrder>([&](tile::ParallelOp loop) {
-    loops.push_back(loop);
-    return WalkResult::skip();
-  });
+  SmallVector<tile::ParallelOp> loops = tile::kernelsOf(entry);
   for (auto [index, loop] : llvm::enumerate(loops)) {
     // The suffix keeps an entry named `exp` or `max` apart from LLVM's own.
     std::string name = entry.getName().str() + "_kernel" +

@@ -80,3 +80,11 @@ func.func @f(%x: !tile.tensor<1xf32> {tile.name = "x", tile.access = "in"}) attr
   }
   return
 }
+
+// -----
+
+func.func @f() {
+  // expected-error @below {{cannot stand in host code, which works on scalars}}
+  %iota = tile.iota : tensor<4xi64>
+  return
+}

@@ -1,13 +1,34 @@
-// The rules of an entry's signature, on which every client of it relies.
+// The parts of an entry, and the rules of its signature, on which every client
+// of it relies.
+
+#include "kiln/Dialect/Tile/IR/Entries.h"
 
 #include "kiln/Dialect/Tile/IR/Element.h"
-#include "kiln/Dialect/Tile/IR/Tile.h"
-
-#include "mlir/Dialect/Func/IR/FuncOps.h"
 
 using namespace mlir;
 
 namespace kiln::tile {
+
+bool isSize(Value value) {
+  auto argument = dyn_cast<BlockArgument>(value);
+  if (!argument || !argument.getOwner()->isEntryBlock())
+    return false;
+  auto entry = dyn_cast<func::FuncOp>(argument.getOwner()->getParentOp());
+  return entry && entry.getArgAttr(argument.getArgNumber(), kSizeAttr);
+}
+
+SmallVector<BlockArgument> sizesOf(func::FuncOp entry) {
+  return llvm::filter_to_vector(entry.getArguments(), isSize);
+}
+
+SmallVector<ParallelOp> kernelsOf(func::FuncOp entry) {
+  SmallVector<ParallelOp> kernels;
+  entry.walk<WalkOrder::PreOrder>([&](ParallelOp loop) {
+    kernels.push_back(loop);
+    return WalkResult::skip();
+  });
+  return kernels;
+}
 
 static LogicalResult verifyArgument(func::FuncOp entry, unsigned index,
                                     unsigned sizeCount) {
@@ -15,13 +36,13 @@ static LogicalResult verifyArgument(func::FuncOp entry, unsigned index,
   Type type = entry.getArgumentTypes()[index];
   if (!entry.getArgAttrOfType<StringAttr>(index, kNameAttr))
     return error() << "needs a string for '" << kNameAttr << "'";
-  bool isSize = entry.getArgAttr(index, kSizeAttr) != nullptr;
-  if (isSize != (index + sizeCount >= entry.getNumArguments()) ||
-      (isSize && !type.isSignlessInteger(64)))
+  bool isMarked = entry.getArgAttr(index, kSizeAttr) != nullptr;
+  if (isMarked != (index + sizeCount >= entry.getNumArguments()) ||
+      (isMarked && !type.isSignlessInteger(64)))
     return error() << "breaks the rule that sizes are i64 and come last";
   if (Attribute fixed = entry.getArgAttr(index, kFixedAttr)) {
     auto number = dyn_cast<IntegerAttr>(fixed);
-    if (!isSize || !number || number.getType() != type || number.getInt() < 0)
+    if (!isMarked || !number || number.getType() != type || number.getInt() < 0)
       return error() << "can be fixed only as a size, to an i64 of at least 0";
   }
 

@@ -1,3 +1,3 @@
 kiln_component(KilnTileTransforms
-  FoldMasks.cpp HoistInvariants.cpp Pipeline.cpp Queries.cpp SimplifyValues.cpp
+  FoldMasks.cpp HoistInvariants.cpp Pipeline.cpp Queries.cpp Recompute.cpp SimplifyValues.cpp
   LINK KilnTileDialect)

@@ -1,0 +1,23 @@
+// The parts of an entry.
+
+#ifndef KILN_DIALECT_TILE_IR_ENTRIES_H
+#define KILN_DIALECT_TILE_IR_ENTRIES_H
+
+#include "kiln/Dialect/Tile/IR/Tile.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+
+namespace kiln::tile {
+
+/// Whether `value` is an argument of an entry that stands for a size.
+bool isSize(mlir::Value value);
+
+/// An entry's sizes, in the order of the symbols of `tile.shape`.
+llvm::SmallVector<mlir::BlockArgument> sizesOf(mlir::func::FuncOp entry);
+
+/// An entry's outermost parallel loops, in order.
+llvm::SmallVector<ParallelOp> kernelsOf(mlir::func::FuncOp entry);
+
+} // namespace kiln::tile
+
+#endif // KILN_DIALECT_TILE_IR_ENTRIES_H
