@@ -2,6 +2,8 @@
 
 #include "Operations.h"
 
+#include "Limits.h"
+
 using namespace mlir;
 
 namespace kiln::frontend {
@@ -11,6 +13,15 @@ using tile::SubscriptKind;
 ArrayRef<Object> subscriptsOf(const Object &subscript) {
   const auto *tuple = subscript.as<Tuple>();
   return tuple ? ArrayRef<Object>(tuple->members) : ArrayRef<Object>(subscript);
+}
+
+LogicalResult checkTensorType(Emitter &emit, Element element, size_t rank) {
+  if (element == Element::TF32)
+    return emit.error() << "tf32 exists only as a target of '.to'; store f32";
+  if (rank == 0 || rank > kMaxRank)
+    return emit.error() << "a tensor has from 1 to " << kMaxRank
+                        << " dimensions";
+  return success();
 }
 
 FailureOr<Array> positionsOf(Emitter &emit, const Tile &tile) {
@@ -74,8 +85,7 @@ FailureOr<Place> locate(Emitter &emit, const Tensor &tensor,
       each = TRY(resolveSlice(emit, tensor, dimension, *each.as<Slice>()));
     if (each.as<Tile>())
       continue;
-    if (!each.isNumeric() || isFloat(elementOf(each)) ||
-        elementOf(each) == Element::Bool)
+    if (!isPosition(each))
       return emit.error() << "a subscript of '" << tensor.name
                           << "' is a tile, a slice or integers, not "
                           << describe(each);
@@ -185,10 +195,8 @@ Evaluated atomic(Emitter &emit, tile::Combiner combiner, const Place &place,
   // A sum of bools, stored as a bool, is their maximum.
   if (element == Element::Bool && combiner == Combiner::Sum)
     combiner = Combiner::Max;
-  if (element >= Element::U32 && combiner != Combiner::Sum)
-    combiner = combiner == Combiner::Max ? Combiner::UnsignedMax
-                                         : Combiner::UnsignedMin;
-  Value old = emit.make<tile::AtomicOp>(written.getType(), combiner, written,
+  Value old = emit.make<tile::AtomicOp>(written.getType(),
+                                        withSignOf(element, combiner), written,
                                         place.tensor.value, place.subscripts,
                                         lengthsOf(emit, place), place.kinds);
   return Object(Array{old, element, place.axes});

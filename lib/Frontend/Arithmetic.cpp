@@ -85,7 +85,7 @@ private:
   }
 
   /// Whether a remainder that has the dividend's sign must take the divisor's.
-  Array wraps(const Array &remainder, const Array &divisor) {
+  Array hasWrongSign(const Array &remainder, const Array &divisor) {
     if (known && known->real > 0)
       return test(Operator::Less, remainder, 0);
     return emit.map<AndIOp>(test(Operator::NotEqual, remainder, 0),
@@ -105,7 +105,7 @@ private:
     if (isUnsigned(element))
       return emit.map<RemUIOp>(a, divisor);
     Array remainder = emit.map<RemSIOp>(a, divisor);
-    return choose(wraps(remainder, divisor),
+    return choose(hasWrongSign(remainder, divisor),
                   emit.map<AddIOp>(remainder, divisor), remainder);
   }
 
@@ -127,12 +127,14 @@ private:
   Array divideFloats(Operator op) {
     Array dividend = op == Operator::CeilDivide ? emit.map<NegFOp>(a) : a;
     Array remainder = emit.map<RemFOp>(dividend, b);
-    Array isWrapped = wraps(remainder, b);
-    Array result = choose(isWrapped, emit.map<AddFOp>(remainder, b), remainder);
+    Array isWrongSign = hasWrongSign(remainder, b);
+    Array result =
+        choose(isWrongSign, emit.map<AddFOp>(remainder, b), remainder);
     if (op != Operator::Modulo) {
       result = emit.map<math::RoundEvenOp>(
           emit.map<DivFOp>(emit.map<SubFOp>(dividend, remainder), b));
-      result = choose(isWrapped, emit.map<SubFOp>(result, literal(1)), result);
+      result =
+          choose(isWrongSign, emit.map<SubFOp>(result, literal(1)), result);
     }
     if (op == Operator::CeilDivide)
       result = emit.map<NegFOp>(result);

@@ -74,6 +74,13 @@ FailureOr<Axes> Call::axes(const Object &list) const {
   return result;
 }
 
+std::vector<std::string> namesOf(ArrayRef<Declaration> declarations) {
+  std::vector<std::string> names;
+  for (const Declaration &each : declarations)
+    names.push_back(each.name);
+  return names;
+}
+
 FailureOr<std::vector<std::optional<Object>>>
 matchArguments(Emitter &emit, StringRef callee, ArrayRef<std::string> names,
                Arguments &arguments) {

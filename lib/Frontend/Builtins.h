@@ -68,6 +68,7 @@ Evaluated callBuiltin(Emitter &emit, const Builtin &builtin,
 Evaluated attributeOf(Emitter &emit, const Object &object,
                       llvm::StringRef name);
 
+std::vector<std::string> namesOf(llvm::ArrayRef<Declaration> declarations);
 /// Matches arguments to the parameters `names` of `callee`. What is left over
 /// stays in `arguments`.
 mlir::FailureOr<std::vector<std::optional<Object>>>

@@ -5,9 +5,11 @@ kiln_component(KilnFrontend
   Builtins.cpp
   Calls.cpp
   ControlFunctions.cpp
+  Definitions.cpp
   Difference.cpp
   Emitter.cpp
   Entries.cpp
+  EntryCalls.cpp
   Expressions.cpp
   Folding.cpp
   JoinFunctions.cpp
@@ -24,6 +26,7 @@ kiln_component(KilnFrontend
   ParseExpressions.cpp
   ParseStatements.cpp
   Parser.cpp
+  Patterns.cpp
   Pieces.cpp
   Product.cpp
   RandomFunctions.cpp
@@ -34,4 +37,5 @@ kiln_component(KilnFrontend
   LINK
   KilnSupport
   KilnTileDialect
+  KilnTileTransforms
 )

@@ -4,7 +4,8 @@
 
 #include "Limits.h"
 
-#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "kiln/Dialect/Tile/IR/Entries.h"
+#include "kiln/Dialect/Tile/Transforms/Recompute.h"
 
 using namespace mlir;
 
@@ -88,53 +89,20 @@ static Evaluated parallel(const Call &call) {
   return Object(loop);
 }
 
-/// Whether `value` is computed from the entry's sizes and nothing else.
-static bool dependsOnSizesAlone(Value value) {
-  llvm::SetVector<Value> found;
-  DenseSet<Operation *> visited;
-  found.insert(value);
-  for (size_t i = 0; i < found.size(); ++i) {
-    if (Operation *op = found[i].getDefiningOp()) {
-      if (isa<tile::MultiprocessorsOp>(op))
-        return false;
-      if (visited.insert(op).second)
-        op->walk([&](Operation *inner) {
-          found.insert_range(inner->getOperands());
-        });
-      continue;
-    }
-    auto argument = cast<BlockArgument>(found[i]);
-    Operation *owner = argument.getOwner()->getParentOp();
-    if (auto entry = dyn_cast<func::FuncOp>(owner)) {
-      if (!entry.getArgAttr(argument.getArgNumber(), tile::kSizeAttr))
-        return false;
-    } else if (llvm::none_of(visited, [&](Operation *op) {
-                 return op->isAncestor(owner);
-               })) {
-      return false;
-    }
-  }
-  return true;
-}
-
 static Evaluated scratch(const Call &call) {
   Emitter &emit = call.emit;
   if (emit.inKernel || emit.calls.empty())
     return emit.error() << "'scratch' belongs in an entry's host code, outside "
                            "'parallel'; use 'zeros' for a value in a kernel";
   Element element = TRY(call.element(1, Element::F32));
-  if (element == Element::TF32)
-    return emit.error() << "tf32 exists only as a target of '.to'; store f32";
   std::vector<Object> dimensions(subscriptsOf(call[0]));
-  if (dimensions.empty() || std::ssize(dimensions) > kMaxRank)
-    return emit.error() << "a tensor has from 1 to " << kMaxRank
-                        << " dimensions";
+  TRY(checkTensorType(emit, element, dimensions.size()));
   SmallVector<int64_t> shape;
   SmallVector<Value> values;
   for (Object &dimension : dimensions) {
     if (!isInteger(dimension) || constantInteger(dimension).value_or(0) < 0)
       return call.needs("a size or a constant for each dimension", dimension);
-    if (!dependsOnSizesAlone(emit.position(dimension)))
+    if (!llvm::all_of(tile::inputsOf(emit.position(dimension)), tile::isSize))
       return emit.error()
              << "the dimensions of 'scratch' depend on sizes alone, "
                 "so that the workspace can be measured before the "

@@ -58,6 +58,10 @@ public:
   Array toArray(const Object &numeric) {
     return convert(numeric, elementOf(numeric));
   }
+  /// In the type that arithmetic on it is done in.
+  Array widened(const Object &numeric) {
+    return convert(numeric, widen(elementOf(numeric)));
+  }
   /// An integer scalar as an `i64`.
   mlir::Value position(const Object &integer) {
     return convert(integer, Element::I64).value;

@@ -34,16 +34,6 @@ struct Carried {
   Object pattern;
 };
 
-/// The run-time values in an object that control flow passes on, in order.
-void flatten(const Object &object, llvm::SmallVectorImpl<mlir::Value> &values);
-/// `pattern` with its values taken from the front of `values`.
-Object rebuild(const Object &pattern, mlir::ValueRange &values);
-/// An object with no values yet that can stand for either of the two, if any.
-std::optional<Object> unify(Emitter &emit, const Object &a, const Object &b);
-/// Appends the values of `object`, converted to the types of `pattern`.
-void conform(Emitter &emit, const Object &object, const Object &pattern,
-             llvm::SmallVectorImpl<mlir::Value> &values);
-
 class Evaluator {
 public:
   Evaluator(llvm::SourceMgr &sources, mlir::MLIRContext &context,
@@ -126,6 +116,8 @@ private:
   Evaluated evaluateCall(const Expr &call);
   Evaluated invoke(const Object &callee, Arguments arguments);
   Evaluated callFunction(const Function &function, Arguments arguments);
+
+  // EntryCalls.cpp
   mlir::LogicalResult bindEntry(const Function &function, Arguments arguments);
   mlir::LogicalResult inferSizes(const Function &function,
                                  llvm::ArrayRef<std::optional<Object>> values);
@@ -148,12 +140,14 @@ private:
   mlir::LogicalResult runTopLevel(Module &module);
   /// The module in which the function's body finds its constants.
   mlir::FailureOr<Module *> moduleOf(const Function &function);
+  mlir::LogicalResult import(const Statement &statement);
+
+  // Definitions.cpp
   mlir::LogicalResult defineFunction(const Statement &definition);
   mlir::LogicalResult defineConstant(const Expr &name, Object value);
   mlir::LogicalResult recordTunables(const Expr &target, const Expr &value);
   mlir::LogicalResult recordCandidates(const Expr &target,
                                        llvm::ArrayRef<Object> candidates);
-  mlir::LogicalResult import(const Statement &statement);
   /// The value of the define `name`, if there is one; it replaces `original`.
   mlir::FailureOr<std::optional<Object>> definedValue(const std::string &name,
                                                       const Object &original);

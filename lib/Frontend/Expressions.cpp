@@ -184,11 +184,7 @@ static Evaluated subscriptTuple(Emitter &emit, const Tuple &tuple,
 
 static Evaluated makeTensorSpec(Emitter &emit, Element element,
                                 ArrayRef<Object> dimensions) {
-  if (element == Element::TF32)
-    return emit.error() << "tf32 exists only as a target of '.to'; store f32";
-  if (dimensions.empty() || std::ssize(dimensions) > kMaxRank)
-    return emit.error() << "a tensor has from 1 to " << kMaxRank
-                        << " dimensions";
+  TRY(checkTensorType(emit, element, dimensions.size()));
   for (const Object &each : dimensions)
     if (!each.as<Symbolic>() &&
         (!isInteger(each) || constantInteger(each).value_or(0) < 0))

@@ -95,7 +95,7 @@ static uint64_t foldIntegers(Operator op, int64_t a, int64_t b) {
   return op == Operator::Modulo ? x - quotient * y : quotient;
 }
 
-bool wraps(Operator op, int64_t a, int64_t b) {
+bool overflows(Operator op, int64_t a, int64_t b) {
   if (!llvm::is_contained({Operator::Add, Operator::Subtract,
                            Operator::Multiply, Operator::Power},
                           op))

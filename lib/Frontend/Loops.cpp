@@ -1,8 +1,10 @@
 // Sequential loops, and the variables that they carry.
 
 #include "Evaluator.h"
+#include "Patterns.h"
 
-#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "kiln/Dialect/Tile/IR/Entries.h"
+
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "llvm/Support/SaveAndRestore.h"
 
@@ -35,14 +37,6 @@ Evaluator::Names Evaluator::assignedIn(const Statement &loop) {
   return {names.begin(), names.end()};
 }
 
-static bool isSize(Value value) {
-  auto argument = dyn_cast<BlockArgument>(value);
-  auto entry = argument
-                   ? dyn_cast<func::FuncOp>(argument.getOwner()->getParentOp())
-                   : nullptr;
-  return entry && entry.getArgAttr(argument.getArgNumber(), tile::kSizeAttr);
-}
-
 Evaluator::Steps Evaluator::countSteps(const Range &range) {
   Steps steps{range, emit.position(range.start), emit.position(range.stop), {}};
   int64_t step = constantInteger(range.step).value_or(INT64_MIN);
@@ -50,7 +44,8 @@ Evaluator::Steps Evaluator::countSteps(const Range &range) {
     return emit.createOrFold<tile::CountOp>(emit.location, emit.getI64Type(),
                                             from, to, by);
   };
-  if (step == 1 && constantInteger(range.start) == 0 && isSize(steps.stop)) {
+  if (step == 1 && constantInteger(range.start) == 0 &&
+      tile::isSize(steps.stop)) {
     steps.count = steps.stop;
   } else if (step > 0) {
     steps.count = count(steps.start, steps.stop, step);
@@ -117,45 +112,34 @@ LogicalResult Evaluator::runFor(const Statement &loop) {
   return success();
 }
 
-/// `object` with each constant number as a value of its own type.
-static Object materialize(Emitter &emit, const Object &object) {
-  if (object.as<Number>())
-    return emit.toArray(object);
-  if (!object.as<Tuple>())
-    return object;
-  Tuple tuple = *object.as<Tuple>();
-  for (Object &member : tuple.members)
-    member = materialize(emit, member);
-  return tuple;
-}
-
-/// Whether a step that began with `pattern` may end with `last`. A variable
-/// that began as a constant takes narrower values too.
-static bool keepsType(Emitter &emit, const Object &initial,
-                      const Object &pattern, const Object &last) {
-  if (const auto *array = pattern.as<Array>()) {
-    if (const auto *number = last.as<Number>())
-      return array->axes.empty() &&
-             (number->fits(array->element, emit.getContext()) ||
-              array->element == Element::F32);
-    const auto *found = last.as<Array>();
-    return found && found->axes == array->axes &&
-           (found->element == array->element ||
-            (initial.as<Number>() && holds(array->element, found->element)));
+/// `initial` with an `f64` for each float constant that a step has made one, if
+/// there is any.
+static std::optional<Object>
+widenToDoubles(Emitter &emit, const Object &initial, const Object &last) {
+  const auto *number = initial.as<Number>();
+  if (number && isFloat(number->element) && last.as<Array>() &&
+      elementOf(last) == Element::F64 && axesOf(last).empty())
+    return emit.constant(*number, Element::F64);
+  if (!initial.as<Tuple>() || !last.as<Tuple>())
+    return std::nullopt;
+  Tuple tuple = *initial.as<Tuple>();
+  bool hasChanged = false;
+  for (auto [member, after] :
+       llvm::zip(tuple.members, last.as<Tuple>()->members)) {
+    std::optional<Object> wider = widenToDoubles(emit, member, after);
+    hasChanged |= wider.has_value();
+    member = wider.value_or(member);
   }
-  const auto *tuple = pattern.as<Tuple>();
-  if (!tuple || !last.as<Tuple>())
-    return unify(emit, pattern, last).has_value();
-  return tuple->members.size() == last.as<Tuple>()->members.size() &&
-         llvm::all_of(llvm::seq(tuple->members.size()), [&](size_t i) {
-           return keepsType(emit, initial.as<Tuple>()->members[i],
-                            tuple->members[i], last.as<Tuple>()->members[i]);
-         });
+  return hasChanged ? std::optional<Object>(tuple) : std::nullopt;
 }
 
 static Unusable changedType(const Carried &variable, const Object &last) {
   if (const auto *unusable = last.as<Unusable>())
     return *unusable;
+  if (variable.pattern.as<Tensor>() && last.as<Tensor>())
+    return {"names another tensor after a step of the loop; loop over a tuple, "
+            "which is unrolled, or do two steps at a time",
+            variable.assignment, true};
   StringRef advice = "begin with a value of that type and shape, from 'zeros' "
                      "or 'full', or convert back with '.to'";
   if (!variable.pattern.isNumeric() || !last.isNumeric())
@@ -222,13 +206,9 @@ FailureOr<bool> Evaluator::emitSequential(const Statement &loop,
       continue;
     }
     isSettled = false;
-    const auto *number = variable.initial.as<Number>();
-    bool needsDouble = number && isFloat(number->element) && last.as<Array>() &&
-                       elementOf(last) == Element::F64 && axesOf(last).empty();
-    variable.pattern = needsDouble
-                           ? Object(emit.constant(*number, Element::F64))
-                           : Object(changedType(variable, last));
-    variable.initial = variable.pattern;
+    std::optional<Object> wider = widenToDoubles(emit, variable.initial, last);
+    variable.initial = wider.value_or(changedType(variable, last));
+    variable.pattern = materialize(emit, variable.initial);
   }
   emit.make<scf::YieldOp>(yielded);
   emit.setInsertionPointAfter(op);

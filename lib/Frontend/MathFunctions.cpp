@@ -10,24 +10,13 @@ using namespace mlir;
 
 namespace kiln::frontend {
 
-/// The first argument, in the type that arithmetic on it is done in.
-static FailureOr<Array> widened(const Call &call) {
-  Array array = TRY(call.array(0));
-  return call.emit.convert(array, widen(array.element));
-}
-
-static Evaluated floatFunction(const Call &call, StringRef op,
-                               double (*ofConstant)(double)) {
+template <typename Op, double (*ofConstant)(double)>
+static Evaluated ofFloats(const Call &call) {
   if (const auto *number = call[0].as<Number>())
     return Object(Number::ofFloat(ofConstant(number->real)));
   Array x = TRY(call.array(0));
-  return Object(call.emit.apply(
-      op, call.emit.convert(x, promote(x.element, Element::F32))));
-}
-
-template <typename Op, double (*ofConstant)(double)>
-static Evaluated ofFloats(const Call &call) {
-  return floatFunction(call, Op::getOperationName(), ofConstant);
+  return Object(call.emit.map<Op>(
+      call.emit.convert(x, promote(x.element, Element::F32))));
 }
 
 /// Rounding leaves integers as they are.
@@ -43,7 +32,7 @@ static double reciprocalRoot(double x) { return 1 / std::sqrt(x); }
 static Evaluated absolute(const Call &call) {
   if (const auto *number = call[0].as<Number>())
     return unary(call.emit, std::signbit(number->real) ? "-" : "+", call[0]);
-  Array x = TRY(widened(call));
+  Array x = call.emit.widened(TRY(call.array(0)));
   if (isFloat(x.element))
     return Object(call.emit.map<math::AbsFOp>(x));
   if (isUnsigned(x.element))
@@ -66,7 +55,7 @@ static Evaluated sigmoid(const Call &call) {
 static Evaluated isNan(const Call &call) {
   if (const auto *number = call[0].as<Number>())
     return Object(Number::ofBool(std::isnan(number->real)));
-  Array x = TRY(widened(call));
+  Array x = call.emit.widened(TRY(call.array(0)));
   return Object(call.emit.compare(Operator::NotEqual, x, x));
 }
 

@@ -27,6 +27,13 @@ bool Number::fits(Element type, MLIRContext *context) const {
                           : llvm::isIntN(bitsOf(type), integer);
 }
 
+int64_t countLanes(ArrayRef<Axis> axes) {
+  int64_t lanes = 1;
+  for (const Axis &axis : axes)
+    lanes *= axis.capacity;
+  return lanes;
+}
+
 std::optional<int64_t> constantInteger(const Object &object) {
   const auto *number = object.as<Number>();
   if (!number || isFloat(number->element))
@@ -47,6 +54,11 @@ ArrayRef<Axis> axesOf(const Object &object) {
 bool isInteger(const Object &object) {
   return object.isNumeric() && !isFloat(elementOf(object)) &&
          axesOf(object).empty();
+}
+
+bool isPosition(const Object &object) {
+  return object.isNumeric() && !isFloat(elementOf(object)) &&
+         elementOf(object) != Element::Bool;
 }
 
 bool isConstant(const Object &object) {

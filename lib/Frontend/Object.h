@@ -105,6 +105,9 @@ struct Axis {
 };
 using Axes = llvm::SmallVector<Axis, 2>;
 
+/// The product of the capacities.
+int64_t countLanes(llvm::ArrayRef<Axis> axes);
+
 /// A run-time value: a scalar where it has no axes.
 struct Array {
   static constexpr Kind kKind = Kind::Array;
@@ -214,6 +217,8 @@ Element elementOf(const Object &numeric);
 llvm::ArrayRef<Axis> axesOf(const Object &object);
 /// Whether `object` is a scalar integer, constant or not.
 bool isInteger(const Object &object);
+/// Whether `object` is integers of any shape, as a subscript may be.
+bool isPosition(const Object &object);
 /// Whether `object` is fully known at compile time.
 bool isConstant(const Object &object);
 /// Whether the two are known to stand for the same thing.

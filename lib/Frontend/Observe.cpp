@@ -42,10 +42,7 @@ static std::string tensorType(const Tensor &tensor, const Scope &locals) {
 
 static std::string signatureOf(const Statement &definition) {
   auto names = [](ArrayRef<Declaration> list) {
-    return llvm::join(
-        llvm::map_range(
-            list, [](const Declaration &each) { return StringRef(each.name); }),
-        ", ");
+    return llvm::join(namesOf(list), ", ");
   };
   std::string sizes =
       definition.sizes.empty() ? "" : "[" + names(definition.sizes) + "]";

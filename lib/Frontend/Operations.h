@@ -12,7 +12,7 @@ namespace kiln::frontend {
 /// An operator on constants: in `double`, or in wrapping 64-bit integers.
 Number fold(Operator op, const Number &a, const Number &b);
 /// Whether arithmetic on these integers leaves the range of `i64`.
-bool wraps(Operator op, int64_t a, int64_t b);
+bool overflows(Operator op, int64_t a, int64_t b);
 
 // Operators.cpp
 
@@ -44,6 +44,9 @@ std::optional<int64_t> constantDifference(mlir::Value a, mlir::Value b);
 
 /// The members of a tuple of subscripts, or the one subscript.
 llvm::ArrayRef<Object> subscriptsOf(const Object &subscript);
+/// Checks that a tensor may have this element type and this many dimensions.
+mlir::LogicalResult checkTensorType(Emitter &emit, Element element,
+                                    size_t rank);
 mlir::FailureOr<Place> locate(Emitter &emit, const Tensor &tensor,
                               const Object &subscript);
 Array load(Emitter &emit, const Place &place);
@@ -75,6 +78,8 @@ Array transpose(Emitter &emit, const Array &array,
 
 /// What a combiner leaves every value of the type unchanged by.
 Number identityOf(tile::Combiner combiner, Element element);
+/// The combiner that orders values of the type rightly.
+tile::Combiner withSignOf(Element element, tile::Combiner combiner);
 /// Combines along one axis of an array whose type arithmetic is done in.
 Array reduce(Emitter &emit, tile::Combiner combiner, const Array &array,
              size_t axis);

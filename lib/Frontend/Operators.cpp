@@ -127,7 +127,7 @@ Evaluated binary(Emitter &emit, Operator op, const Object &a, const Object &b) {
   if (a.as<Number>() && b.as<Number>()) {
     Number result = fold(op, *a.as<Number>(), *b.as<Number>());
     if (result.element == Element::I64 &&
-        wraps(op, a.as<Number>()->integer, b.as<Number>()->integer))
+        overflows(op, a.as<Number>()->integer, b.as<Number>()->integer))
       emitWarning(emit.location)
           << "this constant does not fit in 64 bits, and wraps to "
           << result.integer << "; for a float, write one operand as a float";
@@ -149,6 +149,9 @@ Evaluated unary(Emitter &emit, StringRef op, const Object &operand) {
   if (op == "not")
     return binary(emit, Operator::Xor, TRY(truthOf(emit, operand)),
                   Number::ofBool(true));
+  if (operand.as<Symbolic>() && op != "~")
+    return binary(emit, Operator::Multiply, operand,
+                  Number::ofInteger(op == "-" ? -1 : 1));
   TRY(emit.checkNumeric(operand, "'" + op + "'"));
   Element element = widen(elementOf(operand));
   if (op == "~") {

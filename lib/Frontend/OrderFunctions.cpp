@@ -18,8 +18,7 @@ static FailureOr<size_t> readAxis(const Call &call, size_t rank) {
 /// Takes out the largest lane that is left, `k` times.
 static Evaluated topk(const Call &call) {
   Emitter &emit = call.emit;
-  Array x = TRY(call.array(0));
-  x = emit.convert(x, widen(x.element));
+  Array x = emit.widened(TRY(call.array(0)));
   size_t axis = TRY(readAxis(call, x.axes.size()));
   if (!constantInteger(call[1]))
     return call.needs("a constant for 'k'", call[1]);
@@ -91,8 +90,7 @@ public:
     Axes axes = TRY(emit.combineAxes(given));
     axis = TRY(readAxis(call, axes.size()));
     for (const Object &each : given)
-      parts.push_back(
-          emit.broadcast(emit.convert(each, widen(elementOf(each))), axes));
+      parts.push_back(emit.broadcast(emit.widened(each), axes));
 
     int64_t capacity = axes[axis].capacity;
     for (int64_t run = 1, factor = 2; run < capacity; run *= factor) {

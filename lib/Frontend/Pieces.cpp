@@ -1,7 +1,9 @@
-// Takes values apart. A piece is picked out by a sum of bit patterns in which
-// all other lanes are zero, so it is exact and needs no op of its own.
+// Takes values apart. A piece is picked out by a reduction in which all other
+// lanes are neutral, so it is exact and needs no op of its own.
 
-#include "Builtins.h"
+#include "Operations.h"
+
+#include "mlir/Dialect/SCF/IR/SCF.h"
 
 using namespace mlir;
 
@@ -15,28 +17,23 @@ static Array pick(Emitter &emit, const Array &array, size_t axis,
       emit.compare(Operator::Equal,
                    positionsAlong(emit, array.axes, axis, Element::I64), index);
 
-  Array bits = emit.convert(array, widen(array.element));
-  Element wide = bits.element;
-  auto reinterpret = [&](Element element) {
-    bits.value = emit.make<arith::BitcastOp>(emit.typeOf(element, bits.axes),
-                                             bits.value);
-    bits.element = element;
-  };
-  if (isFloat(wide))
-    reinterpret(wide == Element::F64 ? Element::I64 : Element::I32);
-  bits =
-      emit.map<arith::SelectOp>(isChosen, bits, emit.integer(0, bits.element));
-  bits = reduce(emit, tile::Combiner::Sum, bits, axis);
-  if (isFloat(wide))
-    reinterpret(wide);
-  return emit.convert(bits, array.element);
-}
-
-static int64_t countLanes(ArrayRef<Axis> axes) {
-  int64_t lanes = 1;
-  for (const Axis &axis : axes)
-    lanes *= axis.capacity;
-  return lanes;
+  Array wide = emit.widened(array);
+  Array others = emit.integer(0, wide.element);
+  tile::Combiner combiner = tile::Combiner::Sum;
+  // A sum of floats counts as rounded. A maximum does not, and keeps NaN and
+  // -0.
+  if (isFloat(wide.element)) {
+    combiner = tile::Combiner::Max;
+    Array length{emit.lengthOf(array.axes[axis]), Element::I64};
+    Array exists = emit.map<arith::AndIOp>(
+        emit.compare(Operator::GreaterEqual, index, emit.integer(0)),
+        emit.compare(Operator::Less, index, length));
+    others = emit.map<arith::SelectOp>(
+        exists, emit.constant(identityOf(combiner, wide.element), wide.element),
+        others);
+  }
+  Array alone = emit.map<arith::SelectOp>(isChosen, wide, others);
+  return emit.convert(reduce(emit, combiner, alone, axis), array.element);
 }
 
 /// Takes one lane of the axis at a time, so no value is larger than the result.
@@ -50,7 +47,7 @@ static FailureOr<Array> takeInSteps(Emitter &emit, const Array &array,
   placed.append(rest.size() - axis, emit.constantAxis(1));
   TRY(emit.checkAxes(axes));
 
-  Array wide = emit.convert(array, widen(array.element));
+  Array wide = emit.widened(array);
   Array result = emit.broadcast(emit.integer(0, wide.element), axes);
   auto loop = emit.make<scf::ForOp>(
       emit.integer(0).value, emit.integer(array.axes[axis].capacity).value,
@@ -161,8 +158,7 @@ Evaluated subscriptValue(Emitter &emit, const Array &array,
       result = TRY(slice(emit, result, axis++, *part));
       continue;
     }
-    if (!each.isNumeric() || isFloat(elementOf(each)) ||
-        elementOf(each) == Element::Bool)
+    if (!isPosition(each))
       return emit.error()
              << "a subscript of a value is a slice, None or integers, not "
              << describe(each);

@@ -21,8 +21,9 @@ Number identityOf(Combiner combiner, Element element) {
                                  : llvm::maxIntN(bitsOf(element)));
 }
 
-static Combiner withSignOf(Element element, Combiner combiner) {
-  if (!isUnsigned(element) || combiner == Combiner::Sum)
+Combiner withSignOf(Element element, Combiner combiner) {
+  if ((!isUnsigned(element) && element != Element::Bool) ||
+      combiner == Combiner::Sum)
     return combiner;
   return combiner == Combiner::Max ? Combiner::UnsignedMax
                                    : Combiner::UnsignedMin;
@@ -51,7 +52,7 @@ struct Reduction {
 
   static FailureOr<Reduction> read(const Call &call) {
     Array x = TRY(call.array(0));
-    Reduction result{call.emit, call.emit.convert(x, widen(x.element))};
+    Reduction result{call.emit, call.emit.widened(x)};
     if (call[1].isNone())
       llvm::append_range(result.removed, llvm::seq(x.axes.size()));
     else
@@ -146,20 +147,16 @@ static Evaluated positionMethod(const Call &call) {
 template <Combiner combiner>
 static Evaluated scanMethod(const Call &call) {
   Emitter &emit = call.emit;
-  Array x = TRY(call.array(0));
-  x = emit.convert(x, widen(x.element));
+  Array x = emit.widened(TRY(call.array(0)));
   size_t axis = 0;
   if (!call[1].isNone()) {
     axis = TRY(call.axisNumber(call[1], x.axes.size()));
   } else if (x.axes.size() != 1) {
-    int64_t lanes = 1;
-    for (const Axis &each : x.axes) {
-      if (each.tile)
-        return emit.error() << "'" << call.name << "' without an axis flattens "
-                            << describe(x.axes)
-                            << ", and only constant axes merge; name an axis";
-      lanes *= each.capacity;
-    }
+    if (llvm::any_of(x.axes, [](const Axis &each) { return each.tile; }))
+      return emit.error() << "'" << call.name << "' without an axis flattens "
+                          << describe(x.axes)
+                          << ", and only constant axes merge; name an axis";
+    int64_t lanes = countLanes(x.axes);
     TRY(emit.checkAxes(emit.constantAxis(lanes)));
     x = emit.reshape(x, emit.constantAxis(lanes));
   }

@@ -78,14 +78,9 @@ static Evaluated reshapeMethod(const Call &call) {
   if (free != wanted.end())
     *free = Number::ofInteger(1);
   Axes axes = TRY(call.axes(Tuple{wanted}));
-  if (free != wanted.end()) {
-    auto lanes = [](ArrayRef<Axis> all) {
-      return llvm::product_of(
-          llvm::map_range(all, [](const Axis &axis) { return axis.capacity; }));
-    };
+  if (free != wanted.end())
     axes[free - wanted.begin()].capacity =
-        std::max<int64_t>(lanes(x.axes) / lanes(axes), 1);
-  }
+        std::max<int64_t>(countLanes(x.axes) / countLanes(axes), 1);
   if (splitAtTiles(x.axes) != splitAtTiles(axes))
     return call.emit.error()
            << "cannot reshape " << describe(x.axes) << " to " << describe(axes)

@@ -1,0 +1,137 @@
+// Binds the sizes and the parameters of an entry that another one calls.
+
+#include "Evaluator.h"
+
+using namespace mlir;
+
+namespace kiln::frontend {
+
+/// Solves `expression == value` for the one size in it, where that takes only
+/// subtracting and dividing by constants. The signature is checked afterwards.
+static void solve(Emitter &emit, AffineExpr expression, Object value,
+                  const Statement &entry, Scope &sizes) {
+  while (auto operation = dyn_cast<AffineBinaryOpExpr>(expression)) {
+    auto constant = dyn_cast<AffineConstantExpr>(operation.getRHS());
+    bool isSum = expression.getKind() == AffineExprKind::Add;
+    if (!constant || (!isSum && expression.getKind() != AffineExprKind::Mul))
+      return;
+    Operator inverse = isSum ? Operator::Subtract : Operator::FloorDivide;
+    Number operand = Number::ofInteger(constant.getValue());
+    value =
+        value.as<Number>()
+            ? Object(fold(inverse, *value.as<Number>(), operand))
+            : Object(arithmetic(emit, inverse, value, operand, Element::I64));
+    expression = operation.getLHS();
+  }
+  if (auto symbol = dyn_cast<AffineSymbolExpr>(expression))
+    sizes.try_emplace(entry.sizes[symbol.getPosition()].name, value);
+}
+
+LogicalResult Evaluator::inferSizes(const Function &function,
+                                    ArrayRef<std::optional<Object>> values) {
+  const Statement &entry = *function.definition;
+  std::vector<Object> types = TRY(symbolicSignature(entry));
+  // A size that is a whole dimension is taken from there.
+  for (bool wholeOnly : {true, false}) {
+    for (auto [type, value] : llvm::zip(types, values)) {
+      const auto *spec = type.as<TensorSpec>();
+      const Tensor *tensor = value ? value->as<Tensor>() : nullptr;
+      if (!spec)
+        continue;
+      if (!tensor || tensor->dimensions.size() != spec->dimensions.size())
+        return emit.error() << "'" << entry.text << "' needs a tensor of "
+                            << spec->dimensions.size() << " dimensions, not "
+                            << describe(value.value_or(Object()));
+      for (auto [wanted, found] :
+           llvm::zip(spec->dimensions, tensor->dimensions))
+        if (const auto *symbolic = wanted.as<Symbolic>())
+          if (!wholeOnly || isa<AffineSymbolExpr>(symbolic->expression))
+            solve(emit, symbolic->expression, found, entry, frame->locals);
+    }
+  }
+  for (const Declaration &size : entry.sizes)
+    if (!frame->locals.contains(size.name))
+      return emit.error() << "the size '" << size.name << "' of '" << entry.text
+                          << "' does not follow from the tensors; pass it as '"
+                          << size.name << "=...'";
+  return success();
+}
+
+LogicalResult Evaluator::bindParameter(const Declaration &parameter,
+                                       const Object &type,
+                                       const Object &value) {
+  Object &bound = frame->locals[parameter.name];
+  auto mismatch = [&](const Twine &wanted) {
+    InFlightDiagnostic error = emit.error()
+                               << "'" << parameter.name << "' takes " << wanted
+                               << ", not " << describe(value);
+    error.attachNote(parameter.location) << "it is declared here";
+    return error;
+  };
+  if (type.isNone())
+    return value.isNone() ? success() : mismatch("None in this specialisation");
+  if (const auto *scalar = type.as<ElementType>()) {
+    if (!value.isNumeric() || !axesOf(value).empty() ||
+        (isFloat(elementOf(value)) && !isFloat(scalar->element)))
+      return mismatch("a scalar of type " + nameOf(scalar->element));
+    bound = emit.convert(value, scalar->element);
+    return success();
+  }
+  const TensorSpec &spec = *type.as<TensorSpec>();
+  Tensor tensor = *value.as<Tensor>();
+  if (tensor.element != spec.element)
+    return mismatch("a tensor of " + nameOf(spec.element))
+           << " of " << nameOf(tensor.element);
+  if (tensor.access == Access::In && spec.access != Access::In)
+    return mismatch("a tensor to write") << ", which is an input";
+  for (auto [index, wanted, found] :
+       llvm::enumerate(spec.dimensions, tensor.dimensions)) {
+    std::optional<int64_t> difference =
+        constantDifference(emit.position(wanted), emit.position(found));
+    Object agrees = difference
+                        ? Object(Number::ofBool(*difference == 0))
+                        : TRY(binary(emit, Operator::Equal, wanted, found));
+    TRY(require(agrees, "dimension " + std::to_string(index) + " of '" +
+                            tensor.name + "' must suit the parameter '" +
+                            parameter.name + "'"));
+  }
+  bound = Tensor{tensor.value, spec.element,   spec.dimensions,
+                 spec.access,  parameter.name, parameter.location};
+  return success();
+}
+
+LogicalResult Evaluator::bindEntry(const Function &function,
+                                   Arguments arguments) {
+  const Statement &entry = *function.definition;
+  std::vector<std::string> names = namesOf(entry.names);
+  auto values = TRY(matchArguments(emit, entry.text, names, arguments));
+  TRY(rejectRest(emit, entry.text, names, {arguments.positional, {}}));
+  arguments.positional = function.sizes;
+  auto sizes =
+      TRY(matchArguments(emit, entry.text, namesOf(entry.sizes), arguments));
+  TRY(rejectRest(emit, entry.text, names, arguments));
+
+  for (auto [size, given] : llvm::zip(entry.sizes, sizes)) {
+    Object fixed = TRY(fixedSize(function, size));
+    if (given && !isInteger(*given))
+      return emit.error() << "the size '" << size.name
+                          << "' is an integer scalar, not " << describe(*given);
+    if (given && !fixed.isNone())
+      TRY(require(TRY(binary(emit, Operator::Equal, *given, fixed)),
+                  "'" + size.name + "' was fixed at " + spell(fixed)));
+    if (!fixed.isNone())
+      frame->locals[size.name] = fixed;
+    else if (given)
+      frame->locals[size.name] =
+          given->as<Number>() ? *given
+                              : Object(emit.convert(*given, Element::I64));
+  }
+  TRY(inferSizes(function, values));
+
+  std::vector<Object> types = TRY(evaluateSignature(entry));
+  for (auto [parameter, type, value] : llvm::zip(entry.names, types, values))
+    TRY(bindParameter(parameter, type, value.value_or(Object())));
+  return success();
+}
+
+} // namespace kiln::frontend
