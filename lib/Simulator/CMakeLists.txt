@@ -39,6 +39,7 @@ add_library(KilnSimulator SHARED
   Machine/Cluster.cpp
   Machine/CopyQueue.cpp
   Machine/Grid.cpp
+  Machine/LaneClocks.cpp
   Machine/Memory.cpp
   Machine/PendingProducts.cpp
   Machine/TensorMap.cpp

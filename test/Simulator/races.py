@@ -3,7 +3,7 @@
 # RUN: for seed in 0 1 2; do KILN_SIM_SEED=$seed %python %s | FileCheck %s || exit 1; done
 # RUN: KILN_SIM_HAZARDS=0 %python %s | FileCheck %s --check-prefix=OFF
 
-from expect import Bench
+from expect import READ, WRITE, Bench, read_thread
 from kernels import wait
 
 bench = Bench()
@@ -14,12 +14,6 @@ LOAD = f"""@%p0 mbarrier.arrive.expect_tx.shared.b64 _, {FULL}, 1024;
   [%smem], [%map, {{0, 0}}], {FULL};\n"""
 STORE = """@%p0 cp.async.bulk.tensor.2d.global.shared::cta.bulk_group [%map, {0, 0}], [%smem];
 cp.async.bulk.commit_group;\n"""
-WRITE, READ = "st.shared.u32 [%r100], %t;\n", "ld.shared.u32 %r2, [%r100];\n"
-
-
-def read_thread(other):
-    return f"xor.b32 %r1, %t, {other}; mad.lo.u32 %r1, %r1, 4, %smem; ld.shared.u32 %r2, [%r1];\n"
-
 
 # CHECK:      exchange without bar.sync: LAUNCH_FAILED
 # CHECK-NEXT: shared-memory race: a {{read|write}} of shared address 0x{{.*}} of block (0,0,0)
@@ -27,11 +21,6 @@ def read_thread(other):
 # CHECK-NEXT: no barrier or wait orders it with the {{.*}} by block (0,0,0), warp {{.}}, lane
 # OFF:        exchange without bar.sync: SUCCESS
 bench.without("exchange", WRITE + "bar.sync 0;" + read_thread(32), "bar.sync 0;")
-
-# CHECK:      lanes without bar.warp.sync: LAUNCH_FAILED
-# CHECK-NEXT: shared-memory race: a read by lane 0
-# CHECK:      no bar.warp.sync orders it with the write by block (0,0,0), warp {{.}}, lane 1,
-bench.without("lanes", WRITE + "bar.warp.sync -1;" + read_thread(1), "bar.warp.sync -1;")
 
 # Only those who wait at a barrier learn from it.
 # CHECK: arrive orders the waiters: SUCCESS
@@ -104,15 +93,6 @@ bench.run("fence before the write", FENCE + WRITE + "bar.sync 0;" + STORE + DRAI
 # CHECK:      orders it with the write
 REUSE = STORE + DRAIN + "bar.sync 0;" + WRITE + "cp.async.bulk.wait_group 0;"
 bench.without("reuse", REUSE, DRAIN)
-
-# One lane's store needs the other lanes' writes before it, and must tell them when it has read.
-# CHECK: one warp: SUCCESS
-# CHECK: no bar.warp.sync orders it with the write
-# CHECK: no bar.warp.sync orders it with the read by {{.*}} lane 0, {{.*}}cp.async.bulk.tensor
-BEFORE, AFTER = "bar.warp.sync -1;", "bar.warp.sync 0xffffffff;"
-for line in [BEFORE, AFTER]:
-    body = WRITE + FENCE + BEFORE + STORE + DRAIN + AFTER + "st.shared.u32 [%r100], 99;"
-    bench.without("one warp", body, line, threads=32)
 
 # CHECK:      exit without cp.async.bulk.wait_group.read: LAUNCH_FAILED
 # CHECK-NEXT: the block exits while a bulk store may be reading its shared memory

@@ -35,7 +35,8 @@ struct SmallCopy {
       return piece;
     uint64_t source = warp.addressOf(from, lane);
     checkAlignment(source, size, lane);
-    piece.source = warp.grid.accessGlobal(source, length, false, warp.clock);
+    piece.source = warp.grid.accessGlobal(source, length, false,
+                                          warp.clocks.knownTo(onlyLane(lane)));
     return piece;
   }
 
@@ -43,24 +44,27 @@ struct SmallCopy {
     std::array<Piece, warpSize> pieces{};
     for (unsigned lane : EachLane{lanes})
       pieces[lane] = pieceOf(warp, lane);
-    Access write = warp.accessNow(Effect::Write);
+    Access write = warp.accessNow(Effect::Write, lanes);
     write.agent = warp.copyAgent;
     write.time = warp.copies.issued() + 1;
     auto land = [this, &warp, pieces, write,
-                 issued = warp.release()](LaneMask due) {
+                 issued = warp.clocks](LaneMask due) {
       for (unsigned lane : EachLane{due}) {
         const Piece &piece = pieces[lane];
         std::array<uint8_t, 16> value{};
         std::copy_n(piece.source, piece.length, value.begin());
         uint8_t *bytes = warp.block.bytesAt(piece.offset);
         Access access = write;
+        access.lanes = onlyLane(lane);
         if (std::memcmp(bytes, value.data(), size) == 0)
           access.effect = Effect::Rewrite;
-        warp.block.record(piece.offset, size, access, issued);
+        warp.block.record(piece.offset, size, access,
+                          issued.knownTo(access.lanes));
         std::memcpy(bytes, value.data(), size);
       }
     };
-    warp.copies.push(lanes, warp, land);
+    warp.copies.push(lanes, warp, std::move(land));
+    warp.clocks.tick();
   }
 };
 
@@ -85,20 +89,16 @@ Action decodeArriveWhenCopied(Statement &statement) {
   bool counted = statement.take("noinc");
   Address address = statement.address(0, statement.takeSpace());
   return [=](Warp &warp, LaneMask lanes) {
-    while (lanes) {
-      unsigned first = *EachLane{lanes};
-      LaneMask alike = 0;
-      for (unsigned lane : EachLane{lanes})
-        if (warp.addressOf(address, lane) == warp.addressOf(address, first))
-          alike |= LaneMask(1) << lane;
-      lanes &= ~alike;
-
-      Mbarrier &barrier = mbarrierOf(warp, address, first);
+    auto addressOf = [&](unsigned lane) {
+      return warp.addressOf(address, lane);
+    };
+    forEachAlike(lanes, addressOf, [&](LaneMask alike, unsigned) {
+      Mbarrier &barrier = mbarrierOf(warp, address, alike);
       if (!counted)
         barrier.expectArrivals(std::popcount(alike));
       uint32_t last = warp.copies.issued();
-      Clock after = warp.release();
-      after.advance(warp.copyAgent, last);
+      Clock after = warp.clocks.release(alike);
+      after.advance(warp.copyAgent, last, alike | ~warp.live);
       auto land = [=, &warp, &barrier] {
         warp.copies.landThrough(alike, last);
         for (int left = std::popcount(alike); left > 0; --left)
@@ -106,7 +106,7 @@ Action decodeArriveWhenCopied(Statement &statement) {
       };
       warp.cluster.start(
           {&warp, &warp.instruction(), &warp.block, &barrier, land, false});
-    }
+    });
   };
 }
 
@@ -127,7 +127,8 @@ Action decodeCopy(Statement &statement) {
   return [=](Warp &warp, LaneMask lanes) {
     if (all)
       warp.copies.commit(lanes);
-    warp.clock.advance(warp.copyAgent, warp.copies.landGroups(lanes, allowed));
+    warp.clocks.advanceOwn(warp.copyAgent,
+                           warp.copies.landGroups(lanes, allowed));
   };
 }
 

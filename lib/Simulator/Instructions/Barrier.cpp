@@ -9,7 +9,17 @@ Action decodeWarpBarrier(Statement &statement) {
   statement.takeOne({"sync"});
   statement.meet(0);
   statement.instruction.meeting = Meeting::AnyWarpBarrier;
-  return doNothing();
+  Slot members = statement.in(0);
+  return [=](Warp &warp, LaneMask lanes) {
+    auto maskOf = [&](unsigned lane) {
+      return LaneMask(warp.in(members)[lane]);
+    };
+    forEachAlike(lanes, maskOf, [&](LaneMask alike, unsigned first) {
+      // Members that wait at another instruction have its operand instead.
+      LaneMask met = lanes & (alike | maskOf(first));
+      warp.clocks.acquire(met, warp.clocks.release(met));
+    });
+  };
 }
 
 void waitForCluster(Warp &warp, LaneMask lanes) {
@@ -20,11 +30,9 @@ void waitForCluster(Warp &warp, LaneMask lanes) {
       fail(FaultKind::Deadlock, "deadlock: lane ", lane,
            " waits at the cluster's barrier without having arrived");
   }
-  auto isOver = [&warp, phase] {
-    if (phase->complete) {
-      warp.clock.join(phase->clock);
-      warp.lanesMeet();
-    }
+  auto isOver = [&warp, lanes, phase] {
+    if (phase->complete)
+      warp.clocks.acquire(lanes, phase->clock);
     return phase->complete;
   };
   auto describe = [&warp, phase] {
@@ -75,7 +83,7 @@ struct NamedBarrier {
     phase->arrived += warpSize;
     phase->voters += std::popcount(lanes);
     phase->votes += std::popcount(lanes & warp.mask(vote));
-    phase->clock.join(warp.release());
+    phase->clock.join(warp.clocks.release(lanes));
     barrier.settle(warp.block.liveThreads());
     return phase;
   }
@@ -88,7 +96,7 @@ struct NamedBarrier {
     auto isOver = [this, &warp, lanes, phase] {
       if (!phase->complete)
         return false;
-      warp.clock.join(phase->clock);
+      warp.clocks.acquire(lanes, phase->clock);
       warp.fill(result, lanes,
                 std::array<uint64_t, 3>{phase->votes,
                                         phase->votes == phase->voters,

@@ -146,11 +146,12 @@ struct Load {
     if (!multicast && signal.block != plan->block)
       fail(FaultKind::IllegalAddress,
            "the mbarrier is not in the block that the copy goes to");
-    Access write = warp.accessNow(Effect::Write);
+    Access write = warp.accessNow(Effect::Write, allLanes);
     for (unsigned rank : EachLane{ranks}) {
       Block &block = *warp.cluster.blocks[rank];
-      Mbarrier &target = block.mbarrierAt(signal.offset, warp);
-      auto land = [=, &block, &target, issued = warp.clock] {
+      Mbarrier &target = block.mbarrierAt(signal.offset, warp, onlyLane(lane));
+      auto land = [=, &block, &target,
+                   issued = warp.clocks.vouchedBy(onlyLane(lane))] {
         landLoad(*plan, block, target, write, issued);
       };
       warp.cluster.start({&warp, &warp.instruction(), &block, &target, land});
@@ -160,7 +161,7 @@ struct Load {
   void operator()(Warp &warp, LaneMask lanes) const {
     for (unsigned lane : EachLane{lanes})
       issue(warp, lane);
-    warp.release();
+    warp.clocks.tick();
   }
 };
 
@@ -173,19 +174,17 @@ struct Store {
   struct Flight {
     Plan plan;
     Clock issued;
-    uint32_t lanesMet;
     std::vector<uint8_t> data;
   };
 
   /// The read counts as the issuing lane's own, lasting from issue until now.
   static void read(Warp &warp, Flight &flight, Access access) {
-    access.time = warp.clock.seen(warp.agent);
+    access.time = warp.clocks.now();
     Block &block = *flight.plan.block;
     for (const Run &run : flight.plan.runs) {
       if (!run.inside)
         continue;
-      block.record(run.shared, run.size, access, flight.issued,
-                   flight.lanesMet);
+      block.record(run.shared, run.size, access, flight.issued);
       const uint8_t *bytes = block.bytesAt(run.shared);
       flight.data.insert(flight.data.end(), bytes, bytes + run.size);
     }
@@ -218,14 +217,13 @@ struct Store {
   void operator()(Warp &warp, LaneMask lanes) const {
     for (unsigned lane : EachLane{lanes}) {
       auto flight = std::make_shared<Flight>(Flight{
-          ends.plan(warp, lane), warp.release(), warp.lastMeeting(), {}});
-      Access access = warp.accessNow(Effect::Read);
-      access.lane = lane;
+          ends.plan(warp, lane), warp.clocks.release(onlyLane(lane)), {}});
+      Access access = warp.accessNow(Effect::Read, onlyLane(lane));
       access.asyncProxy = true;
-      warp.bulkReads.push(1U << lane, warp, [=, &warp](LaneMask) {
+      warp.bulkReads.push(onlyLane(lane), warp, [=, &warp](LaneMask) {
         read(warp, *flight, access);
       });
-      warp.bulkWrites.push(1U << lane, warp, [=, this, &warp](LaneMask) {
+      warp.bulkWrites.push(onlyLane(lane), warp, [=, this, &warp](LaneMask) {
         write(warp.grid, *flight);
       });
     }

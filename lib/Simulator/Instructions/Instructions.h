@@ -38,8 +38,8 @@ unsigned takeAtomicOperation(Statement &statement);
 /// one that may race, that is, not `.weak`.
 bool takeMemoryOrder(Statement &statement);
 
-/// The mbarrier that `lane` names.
-Mbarrier &mbarrierOf(Warp &warp, const Address &address, unsigned lane);
+/// The mbarrier that all of `lanes` name.
+Mbarrier &mbarrierOf(Warp &warp, const Address &address, LaneMask lanes);
 
 /// Takes `.sync.aligned`, and has the whole warp meet.
 void takeWholeWarp(Statement &statement);

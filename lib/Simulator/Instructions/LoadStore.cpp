@@ -150,10 +150,7 @@ Action decodeFence(Statement &statement) {
     statement.require(Capability::Tma);
   if (statement.takeSpace() == Space::Global)
     return doNothing();
-  return [](Warp &warp, LaneMask) {
-    warp.clock.fenceProxy();
-    warp.release();
-  };
+  return [](Warp &warp, LaneMask lanes) { warp.clocks.fenceProxy(lanes); };
 }
 
 Action decodePrefetch(Statement &statement) {

@@ -55,7 +55,7 @@ Action decodeLoadMatrix(Statement &statement) {
       std::memcpy(
           squares[lane / 8][lane % 8].data(),
           warp.accessShared(warp.sharedPlace(address, lane, rowBytes, rowBytes),
-                            rowBytes, noLane, Effect::Read),
+                            rowBytes, allLanes, Effect::Read),
           rowBytes);
     for (size_t index = 0; index < slots.size(); ++index)
       scatter(squares[index], transposed, warp.out(slots[index]));
@@ -77,7 +77,7 @@ Action decodeStoreMatrix(Statement &statement) {
         SharedPlace place =
             warp.sharedPlace(address, lane++, rowBytes, rowBytes);
         std::memcpy(
-            warp.accessShared(place, rowBytes, noLane, Effect::Write, value),
+            warp.accessShared(place, rowBytes, allLanes, Effect::Write, value),
             value, rowBytes);
       }
     }

@@ -20,7 +20,7 @@ Action decodeInit(Statement &statement, Space space) {
     for (unsigned lane : EachLane{lanes}) {
       SharedPlace place = placeOf(warp, address, lane);
       // Several threads may set up one barrier alike.
-      warp.accessShared(place, barrierBytes, noLane, Effect::Write,
+      warp.accessShared(place, barrierBytes, onlyLane(lane), Effect::Write,
                         reinterpret_cast<const uint8_t *>(&Mbarrier::marker));
       place.block->initMbarrier(place.offset, warp.in(count)[lane]);
     }
@@ -32,7 +32,7 @@ Action decodeInvalidate(Statement &statement, Space space) {
   return [=](Warp &warp, LaneMask lanes) {
     for (unsigned lane : EachLane{lanes})
       std::memset(warp.accessShared(placeOf(warp, address, lane), barrierBytes,
-                                    noLane, Effect::Write),
+                                    onlyLane(lane), Effect::Write),
                   poisonByte, barrierBytes);
   };
 }
@@ -49,16 +49,16 @@ Action decodeArrive(Statement &statement, Space space, bool drops) {
   Slot count = expectsBytes ? one : last;
   return [=](Warp &warp, LaneMask lanes) {
     for (unsigned lane : EachLane{lanes}) {
-      Mbarrier &barrier = mbarrierOf(warp, address, lane);
+      Mbarrier &barrier = mbarrierOf(warp, address, onlyLane(lane));
       if (expectsBytes)
         barrier.expectBytes(uint32_t(warp.in(last)[lane]));
       auto arrivals = uint32_t(warp.in(count)[lane]);
       if (drops)
         barrier.drop(arrivals);
       warp.out(state)[lane] = barrier.phase;
-      barrier.arrive(arrivals, warp.clock);
+      barrier.arrive(arrivals, warp.clocks.vouchedBy(onlyLane(lane)));
     }
-    warp.release();
+    warp.clocks.tick();
     ++warp.grid.progress;
   };
 }
@@ -69,7 +69,7 @@ Action decodeCountBytes(Statement &statement, Space space, bool completes) {
   Slot count = statement.in(1);
   return [=](Warp &warp, LaneMask lanes) {
     for (unsigned lane : EachLane{lanes}) {
-      Mbarrier &barrier = mbarrierOf(warp, address, lane);
+      Mbarrier &barrier = mbarrierOf(warp, address, onlyLane(lane));
       auto bytes = uint32_t(warp.in(count)[lane]);
       if (completes)
         barrier.completeBytes(bytes);
@@ -85,14 +85,13 @@ void waitOn(Warp &warp, LaneMask lanes, SharedPlace place, unsigned parity,
             Slot result) {
   if (place.block != &warp.block)
     fail(FaultKind::IllegalAddress, "a wait on another block's mbarrier");
-  Mbarrier &barrier = place.block->mbarrierAt(place.offset, warp);
+  Mbarrier &barrier = place.block->mbarrierAt(place.offset, warp, lanes);
   auto isOver = [=, &warp, &barrier] {
     if ((barrier.phase & 1) == parity) {
       barrier.awaited = true;
       return false;
     }
-    warp.clock.join(barrier.released);
-    warp.lanesMeet();
+    warp.clocks.acquire(lanes, barrier.released);
     warp.fill(result, lanes, 1);
     return true;
   };
@@ -113,17 +112,14 @@ Action decodeWait(Statement &statement, Space space) {
   if (statement.operandCount() > 3)
     statement.in(3);
   return [=](Warp &warp, LaneMask lanes) {
-    while (lanes) {
-      unsigned first = *EachLane{lanes};
-      unsigned parity = warp.in(phase)[first] & 1;
-      LaneMask alike = 0;
-      for (unsigned lane : EachLane{lanes})
-        if (warp.addressOf(address, lane) == warp.addressOf(address, first) &&
-            (warp.in(phase)[lane] & 1) == parity)
-          alike |= LaneMask(1) << lane;
-      waitOn(warp, alike, placeOf(warp, address, first), parity, result);
-      lanes &= ~alike;
-    }
+    auto parityOf = [&](unsigned lane) { return warp.in(phase)[lane] & 1; };
+    auto awaitedBy = [&](unsigned lane) {
+      return std::pair(warp.addressOf(address, lane), parityOf(lane));
+    };
+    forEachAlike(lanes, awaitedBy, [&](LaneMask alike, unsigned first) {
+      waitOn(warp, alike, placeOf(warp, address, first), parityOf(first),
+             result);
+    });
   };
 }
 
@@ -149,9 +145,9 @@ Action decodeMbarrier(Statement &statement) {
 
 } // namespace
 
-Mbarrier &mbarrierOf(Warp &warp, const Address &address, unsigned lane) {
-  SharedPlace place = placeOf(warp, address, lane);
-  return place.block->mbarrierAt(place.offset, warp);
+Mbarrier &mbarrierOf(Warp &warp, const Address &address, LaneMask lanes) {
+  SharedPlace place = placeOf(warp, address, *EachLane{lanes});
+  return place.block->mbarrierAt(place.offset, warp, lanes);
 }
 
 void addMbarrierInstructions(DecoderTable &table) {

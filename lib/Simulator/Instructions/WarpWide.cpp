@@ -136,7 +136,9 @@ Action decodeGridDependency(Statement &statement) {
   statement.require(Capability::DependentLaunch);
   if (statement.takeOne({"wait", "launch_dependents"}) == 1)
     return doNothing();
-  return [](Warp &warp, LaneMask) { warp.clock.advance(previousKernel, 1); };
+  return [](Warp &warp, LaneMask lanes) {
+    warp.clocks.acquire(lanes, Clock::after(previousKernel, 1));
+  };
 }
 
 } // namespace

@@ -83,12 +83,11 @@ struct SharedOperand {
   }
 };
 
-std::span<std::unique_ptr<Warp>> warpsWith(Warp &warp) {
+Warpgroup &warpgroupOf(Warp &warp) {
   unsigned group = warp.index / warpsPerGroup;
   if (group >= warp.block.warpgroups.size())
     fail(FaultKind::IllegalInstruction, "the warp is not in a whole warpgroup");
-  return std::span(warp.block.warps)
-      .subspan(size_t(group) * warpsPerGroup, warpsPerGroup);
+  return warp.block.warpgroups[group];
 }
 
 struct WarpgroupProduct {
@@ -111,21 +110,19 @@ struct WarpgroupProduct {
   }
 
   void issue(Warp &last, Warpgroup &group) const {
-    std::span<std::unique_ptr<Warp>> warps = warpsWith(last);
+    std::span<std::unique_ptr<Warp>> warps =
+        std::span(last.block.warps)
+            .subspan(last.index - last.index % warpsPerGroup, warpsPerGroup);
     checkUniform(warps);
-    Access read = last.accessNow(Effect::Read);
+    Access read = last.accessNow(Effect::Read, allLanes);
     read.agent = group.agent;
     read.time = ++group.issued;
     read.asyncProxy = true;
 
     // Each warp reads all of B, so each must be ordered after its writes.
-    Clock knownToAll = last.clock;
-    Clock done;
-    for (const std::unique_ptr<Warp> &warp : warps) {
-      knownToAll.intersect(warp->clock);
-      done.join(warp->release());
-    }
-    done.advance(group.agent, group.issued);
+    Clock knownToAll = last.clocks.knownTo(allLanes);
+    for (const std::unique_ptr<Warp> &warp : warps)
+      knownToAll.intersect(warp->clocks.knownTo(allLanes));
 
     std::vector<float> right(size_t(product.depth) * product.columns);
     b.read(last, 0, product.columns, read, knownToAll, right.data(), 1,
@@ -137,18 +134,18 @@ struct WarpgroupProduct {
       std::vector<float> left(size_t(rowsPerWarp) * product.depth);
       if (fragments.empty())
         a.read(*warp, warp->index % warpsPerGroup * rowsPerWarp, rowsPerWarp,
-               read, warp->clock, left.data(), product.depth, 1);
+               read, warp->clocks.knownTo(allLanes), left.data(), product.depth,
+               1);
       else
         left = gatherA(*warp, fragments, a.type);
       product.compute(*warp, left.data(), right.data(), warp->mask(addsC));
-      warp->products.issue(last.instruction(), group.issued, done);
+      warp->products.issue(last.instruction(), group.issued);
     }
   }
 
   void operator()(Warp &warp, LaneMask lanes) const {
     checkWholeWarp(lanes);
-    warpsWith(warp);
-    Warpgroup &group = warp.block.warpgroups[warp.index / warpsPerGroup];
+    Warpgroup &group = warpgroupOf(warp);
     if (group.arrived > 0 && group.product != &warp.instruction())
       fail(FaultKind::Hazard,
            "the warps of a warpgroup are at different "
@@ -232,7 +229,10 @@ Action decodeWgmma(Statement &statement) {
   if (statement.takeOne({"mma_async", "wait_group"}) == 0)
     return decodeProduct(statement);
   size_t allowed = statement.immediate(0);
-  return [=](Warp &warp, LaneMask) { warp.products.wait(allowed, warp.clock); };
+  return [=](Warp &warp, LaneMask lanes) {
+    if (uint32_t ended = warp.products.wait(allowed))
+      warp.clocks.acquire(lanes, Clock::after(warpgroupOf(warp).agent, ended));
+  };
 }
 
 /// Registers pass through a pool of the block's, and taking them may block.
@@ -250,7 +250,7 @@ Action decodeSetMaxRegisters(Statement &statement) {
     return doNothing();
   statement.symbols.kernel.setsRegisterCount = true;
   return [=](Warp &warp, LaneMask lanes) {
-    warpsWith(warp);
+    warpgroupOf(warp);
     int64_t needed = count - warp.registerAllowance;
     if (grows ? needed < 0 : needed > 0)
       fail(FaultKind::IllegalInstruction, "the warp cannot ",

@@ -1,5 +1,5 @@
 // Finds races in one block's shared memory. For each byte it keeps the last
-// write and each agent's last read since, and holds every new access against
+// write and each lane's last read since, and holds every new access against
 // them.
 
 #ifndef KILN_SIMULATOR_MACHINE_ACCESSHISTORY_H
@@ -23,24 +23,25 @@ enum class Effect : uint8_t {
 
 inline bool writes(Effect effect) { return effect >= Effect::Write; }
 
-/// Stands for the lane of an access that the warp makes as a whole.
-constexpr uint8_t noLane = 0xff;
-
 struct Access {
   Agent agent;
   uint32_t time;
+  /// PTX does not say which lane moves which bytes of a matrix, so such an
+  /// access counts as made by them all.
+  LaneMask lanes;
   /// The instruction's index in the kernel, and the warp's in the cluster.
   uint32_t instruction;
   uint16_t warp;
-  uint8_t lane = noLane;
   Effect effect = Effect::Read;
   /// Made by a bulk copy or a warpgroup product.
   bool asyncProxy = false;
 };
 
 struct Conflict {
+  /// `UnorderedLanes` if another lane of the earlier warp would be in order.
   enum Reason : uint8_t { Unordered, UnorderedLanes, Unfenced };
   Reason reason;
+  /// With only the lanes that conflict.
   Access earlier;
   uint32_t offset;
 };
@@ -49,11 +50,9 @@ class AccessHistory {
 public:
   explicit AccessHistory(uint32_t bytes) : cells(bytes / cellBytes + 1) {}
 
-  /// Records `access`, which `clock` is before. The lanes of its own warp are
-  /// ordered only up to the time `lanesMet`.
+  /// Records `access`, which `clock` is before.
   std::optional<Conflict> record(uint32_t offset, uint32_t size,
-                                 const Access &access, const Clock &clock,
-                                 uint32_t lanesMet);
+                                 const Access &access, const Clock &clock);
 
 private:
   static constexpr uint32_t cellBytes = 16;
@@ -61,6 +60,9 @@ private:
     Access access;
     /// A mask of the cell's bytes.
     uint16_t bytes;
+
+    /// Gives up the lanes that `later` stands for as well.
+    void yieldTo(Entry &later);
   };
   std::vector<std::vector<Entry>> cells;
 };

@@ -35,17 +35,19 @@ void Block::checkBounds(uint64_t offset, uint64_t size) const {
 }
 
 void Block::record(uint32_t offset, uint32_t size, const Access &access,
-                   const Clock &clock, uint32_t lanesMet) {
+                   const Clock &clock) {
   if (!cluster.grid.hardware.checksHazards)
     return;
-  if (auto conflict = history.record(offset, size, access, clock, lanesMet))
+  if (auto conflict = history.record(offset, size, access, clock))
     report(*conflict, access);
 }
 
 std::string Block::describe(const Access &access) const {
   const Warp &warp = *cluster.warps[access.warp];
   return concat(warp.name(),
-                access.lane == noLane ? "" : concat(", lane ", +access.lane),
+                access.lanes == allLanes
+                    ? ""
+                    : concat(", lane ", *EachLane{access.lanes}),
                 ", at ", warp.kernel.code[access.instruction].where());
 }
 
@@ -62,9 +64,11 @@ void Block::report(const Conflict &conflict, const Access &later) const {
          other);
   bool lanes = conflict.reason == Conflict::UnorderedLanes;
   fail(FaultKind::Hazard, "shared-memory race: a ", noun(later),
-       lanes ? concat(" by lane ", +later.lane) : "", " of ", place, "\n  no ",
-       lanes ? "bar.warp.sync" : "barrier or wait", " orders it with the ",
-       noun(conflict.earlier), " by ", other);
+       lanes && later.lanes != allLanes
+           ? concat(" by lane ", *EachLane{later.lanes})
+           : "",
+       " of ", place, "\n  no ", lanes ? "bar.warp.sync" : "barrier or wait",
+       " orders it with the ", noun(conflict.earlier), " by ", other);
 }
 
 void Block::noteVisit(const Access &access) {
@@ -79,10 +83,11 @@ void Block::initMbarrier(uint32_t offset, uint32_t count) {
   mbarriers.insert_or_assign(offset, Mbarrier(count, cluster.newAgent()));
 }
 
-Mbarrier &Block::mbarrierAt(uint32_t offset, const Warp &user) {
+Mbarrier &Block::mbarrierAt(uint32_t offset, const Warp &user, LaneMask lanes) {
   constexpr unsigned size = sizeof(Mbarrier::marker);
   checkBounds(offset, size);
-  record(offset, size, user.accessNow(Effect::Atomic), user.clock);
+  record(offset, size, user.accessNow(Effect::Atomic, lanes),
+         user.clocks.knownTo(lanes));
   auto found = mbarriers.find(offset);
   if (found == mbarriers.end() ||
       std::memcmp(bytesAt(offset), &Mbarrier::marker, size) != 0)
@@ -111,7 +116,7 @@ void Block::finish() {
   bool checks = cluster.grid.hardware.checksHazards;
   Clock known;
   for (const std::unique_ptr<Warp> &warp : warps) {
-    known.join(warp->clock);
+    known.join(warp->clocks.release(allLanes));
     if (const Instruction *store = warp->bulkReads.oldest(); store && checks)
       fail(FaultKind::Hazard,
            "the block exits while a bulk store may be reading its shared "
@@ -123,7 +128,7 @@ void Block::finish() {
   }
   cluster.finishTransfersTo(*this);
   for (const auto &[agent, visit] : visits)
-    if (checks && visit.time > known.seen(agent))
+    if (checks && visit.lanes & ~known.seen(agent, visit.time))
       fail(FaultKind::Hazard,
            "the block may exit before another has done with its shared "
            "memory\n  no barrier orders the exit after the access by ",

@@ -37,13 +37,13 @@ public:
   void checkBounds(uint64_t offset, uint64_t size) const;
   /// Reports a race between `access` and any before it.
   void record(uint32_t offset, uint32_t size, const Access &access,
-              const Clock &clock, uint32_t lanesMet = ~uint32_t(0));
+              const Clock &clock);
   /// Notes an access from another block, which must come before this one exits.
   void noteVisit(const Access &access);
 
   void initMbarrier(uint32_t offset, uint32_t count);
-  /// The barrier at `offset`, as `user` finds it.
-  Mbarrier &mbarrierAt(uint32_t offset, const Warp &user);
+  /// The barrier at `offset`, as the `lanes` of `user` find it.
+  Mbarrier &mbarrierAt(uint32_t offset, const Warp &user, LaneMask lanes);
 
   void noteExit(Warp &warp, LaneMask lanes);
   /// Named barriers count whole warps, however few of their lanes are left.

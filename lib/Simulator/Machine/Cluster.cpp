@@ -112,7 +112,7 @@ void Cluster::arrive(Warp &warp, LaneMask lanes) {
     warp.clusterPhases[lane] = barrier.phase;
   }
   ++grid.progress;
-  barrier.phase->clock.join(warp.release());
+  barrier.phase->clock.join(warp.clocks.release(lanes));
   barrier.phase->arrived += std::popcount(lanes);
   barrier.settle(liveThreads);
 }
@@ -125,7 +125,7 @@ void Cluster::noteExit(Warp &warp, LaneMask lanes) {
     if (warp.clusterPhases[lane] == barrier.phase)
       --barrier.phase->arrived;
   if (blocks.size() > 1)
-    barrier.phase->clock.join(warp.release());
+    barrier.phase->clock.join(warp.clocks.release(lanes));
   barrier.settle(liveThreads);
 }
 

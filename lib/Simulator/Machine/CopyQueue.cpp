@@ -24,15 +24,10 @@ uint32_t CopyQueue::landGroups(LaneMask lanes, uint32_t allowed) {
     return ends.size() > allowed ? ends[ends.size() - allowed - 1] : 0;
   };
   uint32_t newest = 0;
-  while (lanes) {
-    uint32_t last = lastOf(*EachLane{lanes});
-    LaneMask alike = 0;
-    for (unsigned lane : EachLane{lanes})
-      alike |= LaneMask(lastOf(lane) == last) << lane;
-    landThrough(alike, last);
-    newest = std::max(newest, last);
-    lanes &= ~alike;
-  }
+  forEachAlike(lanes, lastOf, [&](LaneMask alike, unsigned first) {
+    landThrough(alike, lastOf(first));
+    newest = std::max(newest, lastOf(first));
+  });
   return newest;
 }
 

@@ -117,7 +117,7 @@ uint8_t *Grid::accessGlobal(uint64_t address, uint64_t size, bool writes,
   Footprint::Span &span = writes ? footprint.written : footprint.read;
   span = {std::min(span.begin, address), std::max(span.end, address + size)};
   if (!launch.overlapped.empty() && hardware.checksHazards &&
-      clock.seen(previousKernel) == 0)
+      !clock.seen(previousKernel, 1))
     checkOverlap(address, size, writes);
   return footprint.allocation.bytes + (address - footprint.allocation.address);
 }

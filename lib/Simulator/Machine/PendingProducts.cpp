@@ -64,20 +64,18 @@ void PendingProducts::checkIssue(const Instruction &product) const {
   }
 }
 
-void PendingProducts::issue(const Instruction &product, uint32_t number,
-                            const Clock &done) {
+void PendingProducts::issue(const Instruction &product, uint32_t number) {
   for (Slot slot : product.reads)
     registers[slot] = {&product, number, 0, false, true};
   for (Slot slot : product.writes)
     registers[slot].accumulator = true;
-  newest = {number, done};
+  newest = number;
 }
 
-void PendingProducts::wait(size_t allowed, Clock &clock) {
-  for (; groups.size() > allowed; groups.pop_front()) {
-    ended = groups.front().number;
-    clock.join(groups.front().done);
-  }
+uint32_t PendingProducts::wait(size_t allowed) {
+  for (; groups.size() > allowed; groups.pop_front())
+    ended = groups.front();
+  return ended;
 }
 
 } // namespace kiln::sim

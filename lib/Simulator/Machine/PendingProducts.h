@@ -9,7 +9,6 @@
 #ifndef KILN_SIMULATOR_MACHINE_PENDINGPRODUCTS_H
 #define KILN_SIMULATOR_MACHINE_PENDINGPRODUCTS_H
 
-#include "Machine/Clock.h"
 #include "Ptx/Kernel.h"
 
 #include <deque>
@@ -24,13 +23,13 @@ public:
   void check(const Instruction &instruction);
   /// Checks that `product` may start.
   void checkIssue(const Instruction &product) const;
-  /// Starts product `number` of the warpgroup; `done` is after its end.
-  void issue(const Instruction &product, uint32_t number, const Clock &done);
+  /// Starts product `number` of the warpgroup.
+  void issue(const Instruction &product, uint32_t number);
 
   void fence() { ++fences; }
   void commit() { groups.push_back(newest); }
-  /// Ends all but `allowed` groups, and puts `clock` after them.
-  void wait(size_t allowed, Clock &clock);
+  /// Ends all but `allowed` groups. Returns the last product that has ended.
+  uint32_t wait(size_t allowed);
 
 private:
   struct Register {
@@ -42,18 +41,15 @@ private:
     /// Whether the product uses this very register and not a copy of it.
     bool held = false;
   };
-  struct Group {
-    uint32_t number = 0;
-    Clock done;
-  };
 
   bool isPending(const Register &state) const { return state.number > ended; }
   [[noreturn]] void report(Slot slot, const char *verb) const;
 
   const Kernel &kernel;
   std::vector<Register> registers;
-  std::deque<Group> groups;
-  Group newest;
+  /// The last product of each group that is pending.
+  std::deque<uint32_t> groups;
+  uint32_t newest = 0;
   uint32_t ended = 0;
   uint32_t fences = 0;
 };

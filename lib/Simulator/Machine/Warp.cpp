@@ -10,13 +10,13 @@ Warp::Warp(Block &block, unsigned index, LaneMask lanes)
     : block(block), cluster(block.cluster), grid(cluster.grid),
       kernel(*grid.launch.kernel), index(index),
       indexInCluster(block.rank * grid.warpsPerBlock + index), live(lanes),
-      agent(cluster.newAgent()), copyAgent(cluster.newAgent()),
-      products(kernel), registerAllowance(grid.launch.registersPerThread),
+      agent(cluster.newAgent()), clocks(agent, lanes),
+      copyAgent(cluster.newAgent()), products(kernel),
+      registerAllowance(grid.launch.registersPerThread),
       registers(grid.borrowRegisters()),
       local(size_t(kernel.localBytes) * warpSize, poisonByte),
       checksProducts(kernel.hasWarpgroupProducts &&
                      grid.hardware.checksHazards) {
-  clock.advance(agent, 1);
   for (Slot slot : kernel.undefined)
     registers[slot].fill(~uint64_t(0));
   for (const Preset &preset : kernel.presets)
@@ -37,17 +37,6 @@ LaneMask Warp::mask(Predicate predicate) const {
 void Warp::fill(Slot slot, LaneMask lanes, uint64_t value) {
   for (unsigned lane : EachLane{lanes})
     registers[slot][lane] = value;
-}
-
-Clock Warp::release() {
-  Clock before = clock;
-  clock.advance(agent, clock.seen(agent) + 1);
-  return before;
-}
-
-void Warp::lanesMeet() {
-  lanesMet = clock.seen(agent);
-  clock.advance(agent, lanesMet + 1);
 }
 
 void Warp::suspend(LaneMask lanes, Wait wait) {
@@ -205,7 +194,7 @@ void Warp::gather(LaneMask lanes) {
   for (unsigned lane : EachLane{gathering})
     if (pcs[lane] == current ||
         (meeting != Meeting::Here && kernel.code[pcs[lane]].meeting == meeting))
-      partners |= LaneMask(1) << lane;
+      partners |= onlyLane(lane);
 
   LaneMask missing = missingFrom(lanes);
   if (missing & ~partners) {
@@ -227,13 +216,12 @@ void Warp::execute(LaneMask lanes) {
     else
       products.check(next);
   }
-  if (next.meeting != Meeting::None)
-    lanesMeet();
   next.action(*this, lanes);
 }
 
 void Warp::exit(LaneMask lanes) {
   live &= ~lanes;
+  clocks.noteExit(lanes);
   // Those who were waiting for these lanes try again.
   gathering = 0;
   block.noteExit(*this, lanes);

@@ -9,6 +9,7 @@
 #include "Machine/AccessHistory.h"
 #include "Machine/Barriers.h"
 #include "Machine/CopyQueue.h"
+#include "Machine/LaneClocks.h"
 #include "Machine/PendingProducts.h"
 
 namespace kiln::sim {
@@ -76,20 +77,14 @@ public:
                   Effect effect, const uint8_t *stored = nullptr);
   SharedPlace sharedPlace(const Address &address, unsigned lane, unsigned size,
                           unsigned alignment);
-  /// Accesses `place` now, as `lane` or as `noLane`.
-  uint8_t *accessShared(SharedPlace place, unsigned size, unsigned lane,
+  /// Accesses `place` now, as `lanes` together.
+  uint8_t *accessShared(SharedPlace place, unsigned size, LaneMask lanes,
                         Effect effect, const uint8_t *stored = nullptr);
   /// An access by the current instruction, at the warp's present time.
-  Access accessNow(Effect effect) const;
+  Access accessNow(Effect effect, LaneMask lanes) const;
 
-  // Ordering.
+  // Waiting.
 
-  /// The warp's clock, for someone to acquire. What follows is not part of it.
-  Clock release();
-  /// Orders the warp's lanes among themselves.
-  void lanesMeet();
-  /// The warp's own time when its lanes last did so.
-  uint32_t lastMeeting() const { return lanesMet; }
   /// Stops `lanes` after the current instruction, until `wait` is over.
   void suspend(LaneMask lanes, Wait wait);
   /// Lets others run, since these lanes may be spinning on memory.
@@ -106,7 +101,7 @@ public:
   LaneMask live;
 
   const Agent agent;
-  Clock clock;
+  LaneClocks clocks;
   /// The agent of the `cp.async` copies, whose time is their number.
   const Agent copyAgent;
   CopyQueue copies;
@@ -153,7 +148,6 @@ private:
   LaneMask gathering = 0;
   std::vector<Suspension> suspensions;
   std::vector<Rejoin> rejoins;
-  uint32_t lanesMet = 0;
   const bool checksProducts;
 };
 

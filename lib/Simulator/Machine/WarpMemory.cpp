@@ -19,8 +19,8 @@ Space spaceOfGeneric(uint64_t address) {
   return Space::Global;
 }
 
-Access Warp::accessNow(Effect effect) const {
-  return {agent, clock.seen(agent), current, uint16_t(indexInCluster), noLane,
+Access Warp::accessNow(Effect effect, LaneMask lanes) const {
+  return {agent, clocks.now(), lanes, current, uint16_t(indexInCluster),
           effect};
 }
 
@@ -42,19 +42,18 @@ SharedPlace Warp::sharedPlace(const Address &address, unsigned lane,
   Block &owner = own ? block : *cluster.blocks[rank];
   owner.checkBounds(offset, size);
   if (&owner != &block)
-    owner.noteVisit(accessNow(Effect::Atomic));
+    owner.noteVisit(accessNow(Effect::Atomic, onlyLane(lane)));
   return {&owner, offset};
 }
 
-uint8_t *Warp::accessShared(SharedPlace place, unsigned size, unsigned lane,
+uint8_t *Warp::accessShared(SharedPlace place, unsigned size, LaneMask lanes,
                             Effect effect, const uint8_t *stored) {
   uint8_t *bytes = place.block->bytesAt(place.offset);
   if (effect == Effect::Write && stored &&
       std::memcmp(bytes, stored, size) == 0)
     effect = Effect::Rewrite;
-  Access made = accessNow(effect);
-  made.lane = lane;
-  place.block->record(place.offset, size, made, clock, lanesMet);
+  place.block->record(place.offset, size, accessNow(effect, lanes),
+                      clocks.knownTo(lanes));
   return bytes;
 }
 
@@ -64,11 +63,12 @@ uint8_t *Warp::access(const Address &address, unsigned lane, unsigned size,
   Space space =
       address.space == Space::Generic ? spaceOfGeneric(at) : address.space;
   if (space == Space::Shared || space == Space::Cluster)
-    return accessShared(sharedPlace(address, lane, size, size), size, lane,
-                        effect, stored);
+    return accessShared(sharedPlace(address, lane, size, size), size,
+                        onlyLane(lane), effect, stored);
   checkAlignment(at, size, lane);
   if (space == Space::Global)
-    return grid.accessGlobal(at, size, writes(effect), clock);
+    return grid.accessGlobal(at, size, writes(effect),
+                             clocks.knownTo(onlyLane(lane)));
 
   bool isLocal = space == Space::Local;
   uint64_t offset = uint32_t(at);

@@ -22,6 +22,8 @@ constexpr unsigned warpSize = 32;
 using LaneMask = uint32_t;
 constexpr LaneMask allLanes = ~LaneMask(0);
 
+constexpr LaneMask onlyLane(unsigned lane) { return LaneMask(1) << lane; }
+
 /// The lanes of a mask, for a range-based loop.
 struct EachLane {
   LaneMask mask;
@@ -31,6 +33,21 @@ struct EachLane {
   void operator++() { mask &= mask - 1; }
   bool operator==(const EachLane &) const = default;
 };
+
+/// Calls `visit` with each set of `lanes` for which `keyOf` gives one value,
+/// and with the first lane of that set.
+template <typename KeyOf, typename Visit>
+void forEachAlike(LaneMask lanes, const KeyOf &keyOf, const Visit &visit) {
+  while (lanes) {
+    unsigned first = *EachLane{lanes};
+    auto key = keyOf(first);
+    LaneMask alike = 0;
+    for (unsigned lane : EachLane{lanes})
+      alike |= LaneMask(keyOf(lane) == key) << lane;
+    visit(alike, first);
+    lanes &= ~alike;
+  }
+}
 
 /// One register in every lane. Bits above the register's width mean nothing:
 /// each instruction narrows what it reads to its own type.

@@ -5,6 +5,12 @@ from driver import Driver, DriverError
 from kernels import entry, module
 
 SHARED = 32768
+# Each thread has a word of shared memory, at %r100.
+WRITE, READ = "st.shared.u32 [%r100], %t;\n", "ld.shared.u32 %r2, [%r100];\n"
+
+
+def read_thread(other):
+    return f"xor.b32 %r1, %t, {other}; mad.lo.u32 %r1, %r1, 4, %smem; ld.shared.u32 %r2, [%r1];\n"
 
 
 class Bench:
