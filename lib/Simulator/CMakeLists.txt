@@ -3,6 +3,8 @@
 add_library(KilnSimulator SHARED
   Driver/Allocations.cpp
   Driver/CallLog.cpp
+  Driver/Calls.cpp
+  Driver/Captures.cpp
   Driver/Contexts.cpp
   Driver/Control.cpp
   Driver/Copies.cpp
@@ -15,6 +17,7 @@ add_library(KilnSimulator SHARED
   Driver/Modules.cpp
   Driver/Occupancy.cpp
   Driver/Queues.cpp
+  Driver/Settings.cpp
   Driver/Streams.cpp
   Driver/TensorMaps.cpp
   Driver/Versions.cpp
@@ -31,6 +34,8 @@ add_library(KilnSimulator SHARED
   Instructions/LoadStore.cpp
   Instructions/Matrix.cpp
   Instructions/Mbarrier.cpp
+  Instructions/Move.cpp
+  Instructions/Reduction.cpp
   Instructions/WarpWide.cpp
   Instructions/Warpgroup.cpp
   Machine/AccessHistory.cpp

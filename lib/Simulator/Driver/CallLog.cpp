@@ -2,9 +2,7 @@
 
 #include "Driver/CallLog.h"
 
-#include "Driver/Objects.h"
-
-#include <dlfcn.h>
+#include "Driver/Driver.h"
 
 namespace kiln::sim {
 namespace {
@@ -31,18 +29,6 @@ std::string_view withoutVersion(std::string_view call) {
   return call.substr(0, call.find("_v"));
 }
 
-bool isExported(const std::string &call) {
-  Dl_info own;
-  dladdr(reinterpret_cast<void *>(&isExported), &own);
-  void *library = dlopen(own.dli_fname, RTLD_NOW | RTLD_NOLOAD);
-  bool found = !library;
-  for (const char *version : {"", "_v2", "_v3", "_v4"})
-    found = found || dlsym(library, (call + version).c_str());
-  if (library)
-    dlclose(library);
-  return found;
-}
-
 CUresult likelyFailure(std::string_view call) {
   if (call.starts_with("cuLaunch"))
     return CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES;
@@ -65,7 +51,7 @@ void CallLog::planFailures(std::string_view list) {
   while (!list.empty()) {
     std::string_view entry = takeField(list, ',');
     std::string call(withoutVersion(takeField(entry, ':')));
-    if (call != "*" && !isExported(call))
+    if (call != "*" && !findNewestExport(call))
       throw Refusal{CUDA_ERROR_INVALID_VALUE,
                     concat("KILN_SIM_FAIL names '", call,
                            "', which is no call of the driver")};

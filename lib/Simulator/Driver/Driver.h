@@ -14,7 +14,9 @@ namespace kiln::sim {
 
 class Driver {
 public:
-  /// Reads the environment and the target documents.
+  /// Reads the settings that apply from the first call on.
+  void startLog();
+  /// Reads the other settings, and the target documents.
   void initialize();
 
   Device &device(CUdevice ordinal);
@@ -44,13 +46,14 @@ public:
   /// Does a little towards `goal`, and returns whether it is done.
   bool poll(const TaskPtr &goal);
 
-  // Captures.
+  // Captures and graphs.
 
   /// Refuses a call that an open capture forbids, and invalidates the capture.
   void forbidDuringCapture();
   /// Refuses a use of the legacy stream that would depend on a capture.
   void checkLegacyUse(const Stream &stream);
   static CUstreamCaptureMode &threadCaptureMode();
+  void destroyGraph(CUgraph graph);
 
   /// Prints a fault and returns its code.
   CUresult report(const Fault &fault);
@@ -98,6 +101,11 @@ private:
   /// The tasks that may not be done yet, oldest first.
   std::deque<TaskPtr> backlog;
 };
+
+void printError(const std::string &message);
+
+/// The newest version of a call that the library exports, or null.
+void *findNewestExport(const std::string &call);
 
 /// Throws the fault of `context`, if it has one.
 void checkHealthy(const Context &context);

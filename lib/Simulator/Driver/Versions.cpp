@@ -75,6 +75,26 @@ static std::optional<std::string_view> olderName(std::string_view call,
   return std::nullopt;
 }
 
+static void *findExport(const std::string &name) {
+  // dlsym would find the symbols of libc too.
+  if (!name.starts_with("cu"))
+    return nullptr;
+  Dl_info self{};
+  dladdr(reinterpret_cast<void *>(&findExport), &self);
+  void *library = dlopen(self.dli_fname, RTLD_NOW | RTLD_NOLOAD);
+  require(library, CUDA_ERROR_UNKNOWN, "the simulator cannot find itself");
+  void *function = dlsym(library, name.c_str());
+  dlclose(library);
+  return function;
+}
+
+void *kiln::sim::findNewestExport(const std::string &call) {
+  for (const char *suffix : {"_v4", "_v3", "_v2", ""})
+    if (void *function = findExport(call + suffix))
+      return function;
+  return nullptr;
+}
+
 CUresult cuGetProcAddress(const char *symbol, void **function, int version,
                           cuuint64_t flags,
                           CUdriverProcAddressQueryResult *status) {
@@ -83,21 +103,11 @@ CUresult cuGetProcAddress(const char *symbol, void **function, int version,
     require(!(flags & CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM),
             CUDA_ERROR_NOT_SUPPORTED,
             "calls with a per-thread default are not simulated");
-    output(function) = nullptr;
-    Dl_info self{};
-    dladdr(reinterpret_cast<void *>(&olderName), &self);
-    void *library = dlopen(self.dli_fname, RTLD_NOW | RTLD_NOLOAD);
-    require(library, CUDA_ERROR_UNKNOWN, "the simulator cannot find itself");
-    std::string name = symbol;
-    if (auto older = olderName(name, version))
-      *function = dlsym(library, std::string(*older).c_str());
-    else if (name.starts_with("cu"))
-      for (const char *suffix : {"_v4", "_v3", "_v2", ""})
-        if (!*function)
-          *function = dlsym(library, (name + suffix).c_str());
-    dlclose(library);
+    void *&found = output(function);
+    std::optional<std::string_view> older = olderName(symbol, version);
+    found = older ? findExport(std::string(*older)) : findNewestExport(symbol);
     if (status)
-      *status = *function ? CU_GET_PROC_ADDRESS_SUCCESS
-                          : CU_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND;
+      *status = found ? CU_GET_PROC_ADDRESS_SUCCESS
+                      : CU_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND;
   });
 }

@@ -54,12 +54,12 @@ Action decodeClusterBarrier(Statement &statement) {
 
 /// `bar.sync`, `bar.arrive` and `bar.red`.
 struct NamedBarrier {
-  enum Reduction : uint8_t { Count, All, Any };
+  enum Tally : uint8_t { Count, All, Any };
 
   bool waits = true;
   Slot id = zeroSlot;
   std::optional<Slot> threads;
-  unsigned reduction = Count;
+  unsigned tally = Count;
   Predicate vote{zeroSlot};
   Slot result = sinkSlot;
 
@@ -100,7 +100,7 @@ struct NamedBarrier {
       warp.fill(result, lanes,
                 std::array<uint64_t, 3>{phase->votes,
                                         phase->votes == phase->voters,
-                                        phase->votes != 0}[reduction]);
+                                        phase->votes != 0}[tally]);
       return true;
     };
     auto describe = [&warp, number, phase] {
@@ -129,7 +129,7 @@ Action decodeBarrier(Statement &statement) {
   unsigned first = 0;
   size_t end = statement.operandCount();
   if (mode == 2) {
-    barrier.reduction = statement.takeOne({"popc", "and", "or"});
+    barrier.tally = statement.takeOne({"popc", "and", "or"});
     statement.takeType();
     barrier.result = statement.out(first++);
     barrier.vote = statement.predicate(--end);

@@ -5,8 +5,6 @@
 namespace kiln::sim {
 namespace {
 
-using Word = uint64_t;
-
 Word lowBits(Word count) {
   return count >= 64 ? ~Word(0) : (Word(1) << count) - 1;
 }
@@ -98,9 +96,7 @@ Action decodeExtractField(Statement &statement) {
     unsigned length = std::min<unsigned>(c & 0xff, 64);
     if (length == 0)
       return 0;
-    __int128_t value = type.isSigned() ? __int128_t(signExtend(a, type.bits))
-                                       : __int128_t(zeroExtend(a, type.bits));
-    return extend(Word(value >> std::min(start, 64U)),
+    return extend(Word(integerOf(a, type) >> std::min(start, 64U)),
                   {type.kind, uint8_t(length)});
   });
 }

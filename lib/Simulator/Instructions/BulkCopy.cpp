@@ -9,7 +9,6 @@
 namespace kiln::sim {
 namespace {
 
-constexpr unsigned chunkBytes = 16;
 constexpr unsigned boxAlignment = 128;
 
 /// The bytes that one lane's copy moves.
@@ -168,7 +167,7 @@ struct Load {
 struct Store {
   Ends ends;
   /// The operation of `cp.reduce`, and its type if no tensor map gives one.
-  std::optional<unsigned> reduction;
+  std::optional<Reduction> reduction;
   std::optional<Type> type;
 
   struct Flight {
@@ -290,7 +289,7 @@ Action decodeBulkCopy(Statement &statement) {
     if (!statement.take("reduce"))
       return Store{ends, std::nullopt, std::nullopt};
     statement.ignore({"noftz"});
-    return Store{ends, takeAtomicOperation(statement), statement.takeAnyType()};
+    return Store{ends, takeReduction(statement), statement.takeAnyType()};
   }
   statement.takeOne({"mbarrier::complete_tx::bytes"});
   Load load{ends, statement.address(next, to), std::nullopt};

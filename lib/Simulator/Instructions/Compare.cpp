@@ -7,8 +7,6 @@
 namespace kiln::sim {
 namespace {
 
-using Word = uint64_t;
-
 /// A comparison is the set of outcomes for which it holds.
 enum Outcome : uint8_t { Less = 1, Equal = 2, Greater = 4, Unordered = 8 };
 

@@ -13,7 +13,6 @@
 namespace kiln::sim {
 namespace {
 
-using Word = uint64_t;
 using Function = double (*)(double, double, double);
 
 struct Operation {

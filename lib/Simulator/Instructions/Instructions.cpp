@@ -1,4 +1,4 @@
-// Gathers the decoders into one table.
+// Gathers the decoders into one table, and holds what several families use.
 
 #include "Instructions/Instructions.h"
 
@@ -9,7 +9,7 @@ const DecoderTable &decoders() {
     DecoderTable all;
     for (auto add :
          {addIntegerInstructions, addBitInstructions, addFloatInstructions,
-          addComparisons, addConversions, addMemoryInstructions,
+          addComparisons, addMoves, addConversions, addMemoryInstructions,
           addWarpInstructions, addBarrierInstructions, addMbarrierInstructions,
           addCopyInstructions, addMatrixInstructions, addWarpgroupInstructions})
       add(all);
@@ -23,6 +23,19 @@ bool takeMemoryOrder(Statement &statement) {
   return statement
       .takeAny({"volatile", "relaxed", "acquire", "release", "acq_rel", "sc"})
       .has_value();
+}
+
+void takeWholeWarp(Statement &statement) {
+  statement.takeOne({"sync"});
+  statement.takeOne({"aligned"});
+  statement.meet();
+}
+
+void checkWholeWarp(LaneMask lanes) {
+  if (lanes != allLanes)
+    fail(FaultKind::IllegalInstruction,
+         "the instruction needs a whole warp, and has only the lanes ",
+         Hex{lanes});
 }
 
 Action doNothing() {

@@ -11,10 +11,21 @@ namespace kiln::sim {
 
 using target::Capability;
 
+/// The bits of one lane's register.
+using Word = uint64_t;
+/// Holds every value of every integer type.
+using Wide = __int128_t;
+
+inline Wide integerOf(Word bits, Type type) {
+  return type.isSigned() ? Wide(signExtend(bits, type.bits))
+                         : Wide(zeroExtend(bits, type.bits));
+}
+
 void addIntegerInstructions(DecoderTable &table);
 void addBitInstructions(DecoderTable &table);
 void addFloatInstructions(DecoderTable &table);
 void addComparisons(DecoderTable &table);
+void addMoves(DecoderTable &table);
 void addConversions(DecoderTable &table);
 void addMemoryInstructions(DecoderTable &table);
 void addWarpInstructions(DecoderTable &table);
@@ -29,10 +40,11 @@ Action decodeFloatArithmetic(Statement &statement, Type type);
 /// `cp.async.bulk` and `cp.reduce.async.bulk`, once `.bulk` is taken.
 Action decodeBulkCopy(Statement &statement);
 
-/// The operation of an `atom` or a `red`, on one element.
-using Combiner = std::function<uint64_t(uint64_t old, uint64_t operand)>;
-Combiner combinerFor(unsigned operation, Type type);
-unsigned takeAtomicOperation(Statement &statement);
+/// How `atom`, `red`, `redux` and `cp.reduce` combine two elements.
+enum class Reduction : uint8_t { Add, Min, Max, Inc, Dec, And, Or, Xor, Exch };
+Reduction takeReduction(Statement &statement);
+using Combiner = std::function<Word(Word old, Word operand)>;
+Combiner combinerFor(Reduction reduction, Type type);
 
 /// Takes the modifiers of memory order and scope. Returns whether the access is
 /// one that may race, that is, not `.weak`.

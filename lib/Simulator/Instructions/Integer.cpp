@@ -5,20 +5,13 @@
 namespace kiln::sim {
 namespace {
 
-using Word = uint64_t;
-using Wide = __int128_t;
-
-Wide valueOf(Word bits, Type type) {
-  return type.isSigned() ? Wide(signExtend(bits, type.bits))
-                         : Wide(zeroExtend(bits, type.bits));
-}
-
 Word saturate32(Wide value) {
   return Word(std::clamp<Wide>(value, INT32_MIN, INT32_MAX));
 }
 
 Word productBits(Word a, Word b, Type type, bool high) {
-  return Word(__uint128_t(valueOf(a, type)) * __uint128_t(valueOf(b, type)) >>
+  return Word(__uint128_t(integerOf(a, type)) *
+                  __uint128_t(integerOf(b, type)) >>
               (high ? type.bits : 0));
 }
 
@@ -54,7 +47,7 @@ Action decodeAdd(Statement &statement, Type type) {
   int sign = statement.mnemonic == "sub" ? -1 : 1;
   if (statement.take("sat"))
     return lanewise(statement, type, 2, [=](Word a, Word b, Word) {
-      return saturate32(valueOf(a, type) + sign * valueOf(b, type));
+      return saturate32(integerOf(a, type) + sign * integerOf(b, type));
     });
   auto add = [=](Word a, Word b, Word) { return a + sign * b; };
   return type.count == 1 ? lanewise(statement, type, 2, add)
@@ -86,8 +79,8 @@ Action decodeMultiply24(Statement &statement) {
 Action decodeDivide(Statement &statement, Type type) {
   bool remainder = statement.mnemonic == "rem";
   return lanewise(statement, type, 2, [=](Word a, Word b, Word) {
-    Wide x = valueOf(a, type);
-    Wide y = valueOf(b, type);
+    Wide x = integerOf(a, type);
+    Wide y = integerOf(b, type);
     // PTX leaves a division by zero unspecified, and it does not trap.
     if (y == 0)
       return ~Word(0);
@@ -99,8 +92,8 @@ Action decodeExtreme(Statement &statement, Type type) {
   bool largest = statement.mnemonic == "max";
   bool relu = statement.take("relu");
   return elementwise(statement, type, 2, [=](Word a, Word b, Word) {
-    Wide x = valueOf(a, type);
-    Wide y = valueOf(b, type);
+    Wide x = integerOf(a, type);
+    Wide y = integerOf(b, type);
     Wide chosen = (x < y) == largest ? y : x;
     return Word(relu && chosen < 0 ? 0 : chosen);
   });
@@ -116,7 +109,7 @@ Action decodeSign(Statement &statement, Type type) {
 Action decodeAbsoluteDifference(Statement &statement) {
   Type type = statement.takeType();
   return lanewise(statement, type, 3, [=](Word a, Word b, Word c) {
-    return c + (valueOf(a, type) < valueOf(b, type) ? b - a : a - b);
+    return c + (integerOf(a, type) < integerOf(b, type) ? b - a : a - b);
   });
 }
 

@@ -7,12 +7,8 @@
 namespace kiln::sim {
 namespace {
 
-using Word = uint64_t;
-
 /// The widest access is eight words of 32 bits.
 constexpr unsigned maxAccessBytes = 32;
-
-enum AtomicOperation : uint8_t { Add, Min, Max, Inc, Dec, And, Or, Xor, Exch };
 
 void ignoreCacheControl(Statement &statement) {
   statement.takeCacheHint();
@@ -102,7 +98,7 @@ Action decodeAtomic(Statement &statement) {
   bool compares = statement.take("cas");
   Slot expected = compares ? statement.in(at + 1) : zeroSlot;
   Combiner combine =
-      combinerFor(compares ? Exch : takeAtomicOperation(statement), type);
+      combinerFor(compares ? Reduction::Exch : takeReduction(statement), type);
   Elements operand(statement, type, statement.ins(at + 1 + compares, type));
   std::vector<Slot> results =
       at ? statement.outs(0) : std::vector(operand.slots.size(), sinkSlot);
@@ -172,66 +168,7 @@ Action decodeCreatePolicy(Statement &statement) {
   return [=](Warp &warp, LaneMask lanes) { warp.fill(policy, lanes, 0); };
 }
 
-Word combineFloats(unsigned operation, Kind kind, Word old, Word operand) {
-  // Atomic sums of f32 flush subnormals; those of the other types do not.
-  auto flushed = [&](double value) {
-    return kind == Kind::F32 ? flushSubnormal(value, kind) : value;
-  };
-  double a = flushed(decodeFloat(old, kind));
-  double b = flushed(decodeFloat(operand, kind));
-  if (operation == Add)
-    return encodeFloat(flushed(a + b), kind);
-  return encodeFloat(a != a || (operation == Min ? b < a : b > a) ? b : a,
-                     kind);
-}
-
-Word combineIntegers(unsigned operation, Type type, Word old, Word operand) {
-  Word a = extend(old, type);
-  Word b = extend(operand, type);
-  bool less = type.isSigned() ? int64_t(a) < int64_t(b) : a < b;
-  switch (operation) {
-  case Add:
-    return a + b;
-  case Min:
-    return less ? a : b;
-  case Max:
-    return less ? b : a;
-  case Inc:
-    return less ? a + 1 : 0;
-  case Dec:
-    return a == 0 || a > b ? b : a - 1;
-  case And:
-    return a & b;
-  case Or:
-    return a | b;
-  case Xor:
-    return a ^ b;
-  default:
-    return b;
-  }
-}
-
 } // namespace
-
-unsigned takeAtomicOperation(Statement &statement) {
-  return statement.takeOne(
-      {"add", "min", "max", "inc", "dec", "and", "or", "xor", "exch"});
-}
-
-Combiner combinerFor(unsigned operation, Type type) {
-  if (!type.isFloat())
-    return [=](Word old, Word operand) {
-      return combineIntegers(operation, type, old, operand);
-    };
-  return [=](Word old, Word operand) {
-    Word result = 0;
-    for (unsigned shift = 0; shift < type.bits * type.count; shift += type.bits)
-      result |=
-          combineFloats(operation, type.kind, old >> shift, operand >> shift)
-          << shift;
-    return result;
-  };
-}
 
 void addMemoryInstructions(DecoderTable &table) {
   table["ld"] = table["ldu"] = decodeLoad;

@@ -164,19 +164,6 @@ Action decodeProduct(Statement &statement) {
 
 } // namespace
 
-void takeWholeWarp(Statement &statement) {
-  statement.takeOne({"sync"});
-  statement.takeOne({"aligned"});
-  statement.meet();
-}
-
-void checkWholeWarp(LaneMask lanes) {
-  if (lanes != allLanes)
-    fail(FaultKind::IllegalInstruction,
-         "the instruction needs a whole warp, and has only the lanes ",
-         Hex{lanes});
-}
-
 void addMatrixInstructions(DecoderTable &table) {
   table["ldmatrix"] = decodeLoadMatrix;
   table["stmatrix"] = decodeStoreMatrix;

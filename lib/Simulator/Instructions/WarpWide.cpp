@@ -5,8 +5,6 @@
 namespace kiln::sim {
 namespace {
 
-using Word = uint64_t;
-
 Action decodeShuffle(Statement &statement) {
   enum Mode : uint8_t { Up, Down, Butterfly, Index };
   statement.takeOne({"sync"});
@@ -81,8 +79,8 @@ Action decodeMatch(Statement &statement) {
 
 Action decodeReduce(Statement &statement) {
   statement.takeOne({"sync"});
-  unsigned operation = takeAtomicOperation(statement);
-  Combiner combine = combinerFor(operation, statement.takeType());
+  Reduction reduction = takeReduction(statement);
+  Combiner combine = combinerFor(reduction, statement.takeType());
   statement.meet(2);
   Slot d = statement.out(0);
   Slot a = statement.in(1);

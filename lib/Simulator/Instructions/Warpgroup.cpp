@@ -15,7 +15,6 @@
 namespace kiln::sim {
 namespace {
 
-constexpr unsigned chunkBytes = 16;
 /// Every product contracts over this many bytes of each row.
 constexpr unsigned depthBytes = 32;
 

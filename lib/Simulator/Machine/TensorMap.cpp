@@ -8,7 +8,6 @@ namespace kiln::sim {
 
 std::vector<Run> TensorMap::runs(const std::array<int32_t, maxRank> &corner,
                                  uint32_t shared) const {
-  constexpr uint32_t chunk = 16;
   const auto each = int64_t(strides[0]);
   const auto rowBytes = uint32_t(box[0] * each);
   // A row that is narrower than the swizzle still takes its whole span.
@@ -24,12 +23,12 @@ std::vector<Run> TensorMap::runs(const std::array<int32_t, maxRank> &corner,
       rowInside &= index < sizes[axis];
       row += index * strides[axis];
     }
-    for (uint32_t byte = 0; byte < rowBytes; byte += chunk) {
+    for (uint32_t byte = 0; byte < rowBytes; byte += chunkBytes) {
       int64_t start = corner[0] * each + byte;
       int64_t left =
           rowInside && start >= 0 ? int64_t(sizes[0]) * each - start : 0;
-      result.push_back({swizzle(shared + byte, swizzleSpan), chunk,
-                        uint32_t(std::clamp<int64_t>(left, 0, chunk)),
+      result.push_back({swizzle(shared + byte, swizzleSpan), chunkBytes,
+                        uint32_t(std::clamp<int64_t>(left, 0, chunkBytes)),
                         row + start});
     }
     more = false;

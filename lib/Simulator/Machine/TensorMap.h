@@ -11,7 +11,10 @@
 
 namespace kiln::sim {
 
-/// Permutes the 16-byte chunks of shared memory within each `span` bytes, by
+/// The unit in which bulk copies and warpgroup products address shared memory.
+constexpr unsigned chunkBytes = 16;
+
+/// Permutes the chunks of shared memory within each `span` bytes, by
 /// the number of the 128-byte line. A span of 16 is no swizzle.
 inline uint32_t swizzle(uint32_t address, uint32_t span,
                         uint32_t firstLine = 0) {
