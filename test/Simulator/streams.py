@@ -118,3 +118,11 @@ except DriverError as error:
 # The fault came at a later call, and stays.
 # CHECK: LAUNCH_FAILED LAUNCH_FAILED
 print(d.status("cuStreamSynchronize", second), d.status("cuMemsetD8_v2", out.address, 0, 8))
+
+# A capture that is still open goes with its context.
+# CHECK: graphs left 0
+d.call("cuGraphExecDestroy", executable)
+d.restart()
+d.call("cuStreamBeginCapture_v2", d.make("cuStreamCreate", 1), 0)
+d.restart()
+print("graphs left", d.library.kilnSimLiveCount(b"graphs"))

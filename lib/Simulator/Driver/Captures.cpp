@@ -29,6 +29,15 @@ void Driver::forbidDuringCapture() {
                  "the call is not allowed while a stream is capturing");
 }
 
+void Driver::endCapture(const std::shared_ptr<Capture> &capture) {
+  for (const std::shared_ptr<Stream> &member :
+       std::exchange(capture->streams, {})) {
+    member->capture = nullptr;
+    member->frontier.clear();
+  }
+  std::erase(captures, capture);
+}
+
 /// The capture that work on `stream` would implicitly depend on, or null.
 static Capture *implicitCapture(const Driver &driver, const Stream &stream) {
   if (!stream.isLegacy())
@@ -105,12 +114,7 @@ CUresult cuStreamEndCapture(CUstream handle, CUgraph *graph) {
             "another thread began the capture");
 
     bool joined = isJoined(driver, *capture);
-    for (const std::shared_ptr<Stream> &member :
-         std::exchange(capture->streams, {})) {
-      member->capture = nullptr;
-      member->frontier.clear();
-    }
-    std::erase(driver.captures, capture);
+    driver.endCapture(capture);
     if (capture->invalidated || !joined)
       driver.destroyGraph(capture->graph);
     require(!capture->invalidated, CUDA_ERROR_STREAM_CAPTURE_INVALIDATED,

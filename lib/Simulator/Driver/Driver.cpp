@@ -78,9 +78,12 @@ void Driver::clear(const std::shared_ptr<Context> &context) {
   std::erase_if(events.objects, owned);
   std::erase_if(modules.objects, owned);
   std::erase_if(functions.objects, owned);
-  std::erase_if(captures, [&](const std::shared_ptr<Capture> &capture) {
-    return capture->streams.front()->context == context;
-  });
+  for (const std::shared_ptr<Capture> &capture : std::vector(captures)) {
+    if (capture->streams.front()->context != context)
+      continue;
+    endCapture(capture);
+    destroyGraph(capture->graph);
+  }
   for (auto next = buffers.begin(); next != buffers.end();)
     if (auto buffer = next++; buffer->second.context == context)
       releaseBuffer(buffer->first);

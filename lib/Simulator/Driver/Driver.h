@@ -53,6 +53,8 @@ public:
   /// Refuses a use of the legacy stream that would depend on a capture.
   void checkLegacyUse(const Stream &stream);
   static CUstreamCaptureMode &threadCaptureMode();
+  /// Lets the streams of `capture` go, and leaves its graph.
+  void endCapture(const std::shared_ptr<Capture> &capture);
   void destroyGraph(CUgraph graph);
 
   /// Prints a fault and returns its code.
