@@ -15,7 +15,7 @@ void kiln_open(kiln_call *call, const char *name) {
   call->name = name;
   call->code = KILN_SUCCESS;
   call->pushed = false;
-  call->lane = NULL;
+  call->stream_set = NULL;
   call->open_forks = 0;
   call->allocations = NULL;
   call->streams_used = 0;

@@ -5,11 +5,7 @@
 
 #include <inttypes.h>
 
-enum { WORKSPACE_ALIGNMENT = 256, IDLE_STRIDE = 128 };
-
-/* No tensor reaches this far, and sums of a few such reaches do not overflow.
- */
-static const int64_t most_bytes = INT64_C(1) << 58;
+enum { WORKSPACE_ALIGNMENT = 256 };
 
 /* An entry's arguments as its generated functions take them. */
 typedef struct {
@@ -45,61 +41,6 @@ static void place_records(const frame *arguments, int64_t *record) {
   }
 }
 
-static bool is_empty(const kiln_tensor *tensor) {
-  for (int64_t i = 0; i < tensor->parameter->rank; ++i)
-    if (tensor->dimensions[i] == 0)
-      return true;
-  return false;
-}
-
-/* Gives dense strides, and the bytes taken or -1 for too many. */
-static int64_t make_dense(kiln_tensor *tensor) {
-  int64_t elements = 1;
-  bool overflowed = false;
-  for (int64_t i = tensor->parameter->rank - 1; i >= 0; --i) {
-    /* Scratch in a branch that is not taken may come out negative. */
-    if (tensor->dimensions[i] == KILN_OVERFLOWED)
-      return -1;
-    if (tensor->dimensions[i] < 0)
-      tensor->dimensions[i] = 0;
-    tensor->strides[i] = elements;
-    overflowed |=
-        __builtin_mul_overflow(elements, tensor->dimensions[i], &elements);
-    if (tensor->parameter->bits == 4 && elements < most_bytes)
-      elements += elements % 2;
-  }
-  if (is_empty(tensor))
-    return 0;
-  return overflowed || elements >= most_bytes ? -1
-                                              : kiln_bytes(tensor, elements);
-}
-
-/* Finds the bytes between which the elements lie. A stride that is never used
- * gets a value that passes the alignment tests of fast kernels. */
-static bool find_reach(kiln_tensor *tensor) {
-  bool empty = is_empty(tensor);
-  int64_t row = empty ? 1 : kiln_row_elements(tensor);
-  int64_t below = 0;
-  int64_t above = row;
-  for (int64_t i = 0; i < tensor->parameter->rank - 1; ++i) {
-    int64_t reach = 0;
-    if (empty || tensor->dimensions[i] == 1)
-      tensor->strides[i] = (row + IDLE_STRIDE - 1) / IDLE_STRIDE * IDLE_STRIDE;
-    else if (__builtin_mul_overflow(tensor->strides[i],
-                                    tensor->dimensions[i] - 1, &reach) ||
-             reach >= most_bytes || reach <= -most_bytes)
-      return false;
-    *(reach < 0 ? &below : &above) += reach;
-    if (above - below >= most_bytes / kiln_bytes(tensor, 1))
-      return false;
-  }
-  uintptr_t address = (uintptr_t)*tensor->address;
-  tensor->begin = address + (uintptr_t)kiln_bytes(tensor, below);
-  tensor->end =
-      empty ? address : address + (uintptr_t)kiln_bytes(tensor, above);
-  return tensor->begin <= address && address <= tensor->end;
-}
-
 /* Gives each scratch tensor its place from `base` on. Returns the bytes taken,
  * or -1 and the tensor that is too large. */
 static int64_t lay_out_scratch(const frame *arguments, uintptr_t base,
@@ -110,9 +51,9 @@ static int64_t lay_out_scratch(const frame *arguments, uintptr_t base,
     *culprit = tensor;
     if (tensor->parameter->kind != KILN_SCRATCH_TENSOR)
       continue;
-    int64_t bytes = make_dense(tensor);
+    int64_t bytes = kiln_make_dense(tensor);
     *tensor->address = (int64_t)(base + total);
-    if (bytes < 0 || total >= most_bytes || !find_reach(tensor))
+    if (bytes < 0 || total >= KILN_MOST_BYTES || !kiln_find_reach(tensor))
       return -1;
     total += (bytes + WORKSPACE_ALIGNMENT - 1) & -WORKSPACE_ALIGNMENT;
   }
@@ -190,7 +131,7 @@ static int32_t take_tensor(kiln_call *call, const frame *arguments,
            parameter->type);
     return add_sizes(call, arguments);
   }
-  int64_t bytes = make_dense(tensor);
+  int64_t bytes = kiln_make_dense(tensor);
   if (bytes < 0)
     return refuse_size(call, arguments, tensor);
   if (dlpack && kiln_adopt_dlpack(call, tensor, source))
@@ -203,7 +144,7 @@ static int32_t take_tensor(kiln_call *call, const frame *arguments,
   if (*tensor->address & (kiln_bytes(tensor, 1) - 1))
     return REFUSE("'%s' is not aligned to its elements of %d bytes",
                   parameter->name, (int)kiln_bytes(tensor, 1));
-  if (!find_reach(tensor))
+  if (!kiln_find_reach(tensor))
     return dlpack ? REFUSE("the strides of '%s' overflow", parameter->name)
                   : refuse_size(call, arguments, tensor);
   if (dlpack && parameter->kind == KILN_WRITTEN_TENSOR &&

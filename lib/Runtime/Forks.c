@@ -10,55 +10,56 @@
 
 #include <stdlib.h>
 
-int32_t kiln_make_lanes(kiln_call *call) {
+int32_t kiln_make_stream_sets(kiln_call *call) {
   int64_t count = kiln_the_program.side_streams;
-  for (int i = 0; i < KILN_LANES && count > 0; ++i) {
-    kiln_lane *lane = &call->context->lanes[i];
-    lane->streams = (CUstream *)calloc(count, sizeof(CUstream));
-    if (!lane->streams)
+  for (int i = 0; i < KILN_STREAM_SETS && count > 0; ++i) {
+    kiln_stream_set *set = &call->context->stream_sets[i];
+    set->streams = (CUstream *)calloc(count, sizeof(CUstream));
+    if (!set->streams)
       return kiln_fail(call, KILN_OUT_OF_MEMORY, "out of host memory");
     CUevent event = NULL;
     if (KILN_CU(call, cuEventCreate, &event, CU_EVENT_DISABLE_TIMING))
       return call->code;
-    lane->event = event;
+    set->event = event;
     for (int64_t side = 0; side < count; ++side) {
       CUstream stream = NULL;
       if (KILN_CU(call, cuStreamCreate, &stream, CU_STREAM_NON_BLOCKING))
         return call->code;
-      lane->streams[side] = stream;
+      set->streams[side] = stream;
     }
   }
   return KILN_SUCCESS;
 }
 
-void kiln_release_lanes(kiln_call *call) {
-  for (int i = 0; i < KILN_LANES; ++i) {
-    kiln_lane *lane = &call->context->lanes[i];
-    if (!lane->streams)
+void kiln_release_stream_sets(kiln_call *call) {
+  for (int i = 0; i < KILN_STREAM_SETS; ++i) {
+    kiln_stream_set *set = &call->context->stream_sets[i];
+    if (!set->streams)
       continue;
     for (int64_t side = 0; side < kiln_the_program.side_streams; ++side)
-      if (lane->streams[side])
-        KILN_INSIST(call, cuStreamDestroy, lane->streams[side]);
-    if (lane->event)
-      KILN_INSIST(call, cuEventDestroy, lane->event);
-    free((void *)lane->streams);
-    lane->streams = NULL;
-    lane->event = NULL;
+      if (set->streams[side])
+        KILN_INSIST(call, cuStreamDestroy, set->streams[side]);
+    if (set->event)
+      KILN_INSIST(call, cuEventDestroy, set->event);
+    free((void *)set->streams);
+    set->streams = NULL;
+    set->event = NULL;
   }
 }
 
-/* The lane that this stream had last, or else the one that rested longest.
- * Sharing a lane only adds order, so it is never wrong. */
-static kiln_lane *pick_lane(kiln_context *context, CUstream stream) {
+/* The set that this stream had last, or else the one that rested longest.
+ * Sharing a set only adds order, so it is never wrong. */
+static kiln_stream_set *pick_set(kiln_context *context, CUstream stream) {
   pthread_mutex_lock(&context->lock);
-  kiln_lane *best = context->lanes;
-  for (kiln_lane *lane = best; lane < context->lanes + KILN_LANES; ++lane) {
-    if (lane->picked && lane->owner == stream) {
-      best = lane;
+  kiln_stream_set *best = context->stream_sets;
+  for (kiln_stream_set *set = best;
+       set < context->stream_sets + KILN_STREAM_SETS; ++set) {
+    if (set->picked && set->owner == stream) {
+      best = set;
       break;
     }
-    if (lane->picked < best->picked)
-      best = lane;
+    if (set->picked < best->picked)
+      best = set;
   }
   best->owner = stream;
   best->picked = ++context->picks;
@@ -102,12 +103,12 @@ static int32_t continue_from(kiln_call *call, CUstream stream,
 
 /* Makes `later` wait for what has been queued on `earlier`. */
 static int32_t order(kiln_call *call, CUstream earlier, CUstream later) {
-  kiln_lane *lane = call->lane;
-  pthread_mutex_lock(&lane->lock);
-  int32_t code = KILN_CU(call, cuEventRecord, lane->event, earlier);
+  kiln_stream_set *set = call->stream_set;
+  pthread_mutex_lock(&set->lock);
+  int32_t code = KILN_CU(call, cuEventRecord, set->event, earlier);
   if (!code)
-    code = KILN_CU(call, cuStreamWaitEvent, later, lane->event, 0);
-  pthread_mutex_unlock(&lane->lock);
+    code = KILN_CU(call, cuStreamWaitEvent, later, set->event, 0);
+  pthread_mutex_unlock(&set->lock);
   return code;
 }
 
@@ -120,8 +121,8 @@ int32_t kiln_open_fork(int64_t first) {
   *fork = (kiln_fork){.parent = call->stream, .first = first};
   if (collect_ends(call, fork->parent, &fork->start, &fork->captured))
     return call->code;
-  if (!fork->captured && !call->lane)
-    call->lane = pick_lane(call->context, call->stream);
+  if (!fork->captured && !call->stream_set)
+    call->stream_set = pick_set(call->context, call->stream);
   ++call->open_forks;
   return KILN_SUCCESS;
 }
@@ -130,7 +131,7 @@ int32_t kiln_next_branch(void) {
   kiln_call *call = kiln_current;
   kiln_fork *fork = &call->forks[call->open_forks - 1];
   if (!fork->captured) {
-    CUstream side = call->lane->streams[fork->first + fork->branches];
+    CUstream side = call->stream_set->streams[fork->first + fork->branches];
     if (order(call, fork->parent, side))
       return call->code;
     call->stream = side;
@@ -164,7 +165,7 @@ int32_t kiln_join(void) {
     return call->code;
   }
   for (int64_t branch = 0; branch < fork->branches; ++branch) {
-    CUstream side = call->lane->streams[fork->first + branch];
+    CUstream side = call->stream_set->streams[fork->first + branch];
     if (order(call, side, fork->parent))
       order(call, side, fork->parent);
   }

@@ -9,16 +9,16 @@ static kiln_context *new_context(void) {
   if (!context)
     return NULL;
   pthread_mutex_init(&context->lock, NULL);
-  for (int lane = 0; lane < KILN_LANES; ++lane)
-    pthread_mutex_init(&context->lanes[lane].lock, NULL);
+  for (int set = 0; set < KILN_STREAM_SETS; ++set)
+    pthread_mutex_init(&context->stream_sets[set].lock, NULL);
   return context;
 }
 
 static void delete_context(kiln_context *context) {
   kiln_close_driver(&context->driver);
   pthread_mutex_destroy(&context->lock);
-  for (int lane = 0; lane < KILN_LANES; ++lane)
-    pthread_mutex_destroy(&context->lanes[lane].lock);
+  for (int set = 0; set < KILN_STREAM_SETS; ++set)
+    pthread_mutex_destroy(&context->stream_sets[set].lock);
   free(context);
 }
 
@@ -67,7 +67,7 @@ kiln_status kiln_export_init(void **handle) {
 }
 
 static void release(kiln_call *call) {
-  kiln_release_lanes(call);
+  kiln_release_stream_sets(call);
   kiln_unload_image(call);
 }
 
@@ -79,7 +79,7 @@ kiln_status kiln_export_prepare(const void *handle) {
   kiln_context *context = call.context;
   pthread_mutex_lock(&context->lock);
   if (!context->prepared && !kiln_make_current(&call)) {
-    if (kiln_load_image(&call) || kiln_make_lanes(&call))
+    if (kiln_load_image(&call) || kiln_make_stream_sets(&call))
       release(&call);
     else
       context->prepared = true;

@@ -21,7 +21,7 @@
 extern const kiln_program kiln_the_program;
 extern const kiln_library kiln_the_library;
 
-enum { KILN_LANES = 8, KILN_CALL_STREAMS = 32, KILN_CALL_EVENTS = 64 };
+enum { KILN_STREAM_SETS = 8, KILN_CALL_STREAMS = 32, KILN_CALL_EVENTS = 64 };
 
 /* The side streams for one of the caller's streams. With one set for all, work
  * that waits on one stream would hold up the forks of every other. */
@@ -33,7 +33,7 @@ typedef struct {
   CUstream owner;
   /* When it was last picked, or 0. */
   uint64_t picked;
-} kiln_lane;
+} kiln_stream_set;
 
 typedef struct {
   CUfunction function;
@@ -44,14 +44,14 @@ typedef struct {
   kiln_driver driver;
   CUcontext cuda;
   CUdevice device;
-  /* Guards preparing, and the choice of a lane. */
+  /* Guards preparing, and the choice of a stream set. */
   pthread_mutex_t lock;
   atomic_bool prepared;
   int64_t image;
   CUmodule module;
   int64_t multiprocessors;
   kiln_loaded_kernel *kernels;
-  kiln_lane lanes[KILN_LANES];
+  kiln_stream_set stream_sets[KILN_STREAM_SETS];
   uint64_t picks;
   /* Told of each launch, if it is set. */
   void (*watcher)(void *data, const char *kernel);
@@ -86,7 +86,7 @@ typedef struct kiln_call {
   struct kiln_call *outer;
 
   CUstream stream;
-  kiln_lane *lane;
+  kiln_stream_set *stream_set;
   kiln_fork *forks;
   int64_t open_forks;
 
@@ -159,8 +159,8 @@ void kiln_unload_image(kiln_call *call);
 
 /* Forks.c */
 
-int32_t kiln_make_lanes(kiln_call *call);
-void kiln_release_lanes(kiln_call *call);
+int32_t kiln_make_stream_sets(kiln_call *call);
+void kiln_release_stream_sets(kiln_call *call);
 int32_t kiln_join(void);
 
 /* Tokens.c and Memory.c */
@@ -178,6 +178,17 @@ typedef struct {
   /* The first byte and the one past the last; equal if there is no element. */
   uintptr_t begin, end;
 } kiln_tensor;
+
+/* No tensor reaches this far, so a sum of a few reaches cannot overflow. */
+#define KILN_MOST_BYTES (INT64_C(1) << 58)
+
+/* Tensors.c */
+
+/* Gives dense strides, and the bytes taken or -1 for too many. */
+int64_t kiln_make_dense(kiln_tensor *tensor);
+/* Finds the bytes between which the elements lie. A stride that is never used
+ * gets a value that passes the alignment tests of fast kernels. */
+bool kiln_find_reach(kiln_tensor *tensor);
 
 /* DLPack.c */
 

@@ -1,0 +1,56 @@
+/* Encodes the tensor maps through which TMA reaches a tensor. */
+
+#include "Runtime.h"
+
+/* A copy moves bits, so only the width of an element matters. */
+static CUtensorMapDataType type_of_width(int64_t bits) {
+  switch (bits) {
+  case 16:
+    return CU_TENSOR_MAP_DATA_TYPE_UINT16;
+  case 32:
+    return CU_TENSOR_MAP_DATA_TYPE_UINT32;
+  case 64:
+    return CU_TENSOR_MAP_DATA_TYPE_UINT64;
+  default:
+    return CU_TENSOR_MAP_DATA_TYPE_UINT8;
+  }
+}
+
+static CUtensorMapSwizzle swizzle_of_width(int64_t bytes) {
+  switch (bytes) {
+  case 32:
+    return CU_TENSOR_MAP_SWIZZLE_32B;
+  case 64:
+    return CU_TENSOR_MAP_SWIZZLE_64B;
+  case 128:
+    return CU_TENSOR_MAP_SWIZZLE_128B;
+  default:
+    return CU_TENSOR_MAP_SWIZZLE_NONE;
+  }
+}
+
+/* `extents` holds the box, the dimensions and the strides, outermost first. */
+int32_t kiln_tensor_map(CUtensorMap *map, void *address, int64_t rank,
+                        int64_t bits, int64_t swizzle, const int64_t *extents) {
+  cuuint32_t box[5] = {0};
+  cuuint64_t dimensions[5] = {0};
+  cuuint64_t strides[5] = {0};
+  const cuuint32_t steps[5] = {1, 1, 1, 1, 1};
+  for (int64_t i = 0; i < rank; ++i) {
+    int64_t outer = rank - 1 - i;
+    box[i] = (cuuint32_t)extents[outer];
+    dimensions[i] = (cuuint64_t)extents[rank + outer];
+    if (i > 0)
+      strides[i - 1] = (cuuint64_t)extents[2 * rank + outer] * bits / 8;
+  }
+  if (bits == 4) {
+    box[0] /= 2;
+    dimensions[0] = (dimensions[0] + 1) / 2;
+  }
+  kiln_call *call = kiln_current;
+  return KILN_CU(call, cuTensorMapEncodeTiled, map, type_of_width(bits),
+                 (cuuint32_t)rank, address, dimensions, strides, box, steps,
+                 CU_TENSOR_MAP_INTERLEAVE_NONE, swizzle_of_width(swizzle),
+                 CU_TENSOR_MAP_L2_PROMOTION_L2_256B,
+                 CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
+}
