@@ -4,6 +4,8 @@ find_path(KILN_TOML_INCLUDE_DIR toml++/toml.h REQUIRED)
 kiln_component(KilnTarget PLAIN
   Capability.cpp
   Catalog.cpp
+  Document.cpp
+  Instructions.cpp
   Json.cpp
   Probe.cpp
   ReadDocument.cpp
@@ -15,4 +17,3 @@ kiln_component(KilnTarget PLAIN
 # toml++ is compiled in, so that the simulator needs no library of its own.
 target_include_directories(KilnTarget SYSTEM PRIVATE ${KILN_TOML_INCLUDE_DIR} ${KILN_CUDA_INCLUDE_DIR})
 target_link_libraries(KilnTarget PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
-target_sources(KilnTarget PRIVATE Instructions.cpp)

@@ -10,16 +10,6 @@
 
 namespace kiln::target {
 
-std::string Fact::str() const {
-  if (const bool *flag = std::get_if<bool>(&value))
-    return *flag ? "yes" : "no";
-  if (const double *number = std::get_if<double>(&value))
-    return decimal(*number) + " " + unit;
-  if (const std::string *text = std::get_if<std::string>(&value))
-    return *text;
-  return "unavailable";
-}
-
 static std::string kindOf(const Document &document) {
   return document.kind == Document::Kind::Device ? "device" : "architecture";
 }
