@@ -165,20 +165,13 @@ private:
         index = index * dimensions[d] + position[d];
         continue;
       }
-      if (machine.options.strict && machine.strays[op].second++ == 0)
-        machine.strays[op].first = memory.name + describeShape(position) +
-                                   " is outside the shape " +
-                                   describeShape(dimensions);
+      if (machine.options.strict && machine.strays[op].count++ == 0)
+        machine.strays[op].description = memory.name + describeShape(position) +
+                                         " is outside the shape " +
+                                         describeShape(dimensions);
       return kOutside;
     }
     return static_cast<int64_t>(index);
-  }
-
-  /// Two four-bit elements of one byte are one place.
-  int64_t placeOf(int64_t index) const {
-    if (bitsOf(tensor.getElement()) != 4)
-      return index;
-    return index - index % tensor.getShape().back() % 2;
   }
 
   LogicalResult checkScatter() {
@@ -189,7 +182,7 @@ private:
     DenseSet<int64_t> seen;
     for (int64_t index : indices)
       if (index >= 0 &&
-          !seen.insert(scattersColumns ? placeOf(index) : index).second)
+          !seen.insert(scattersColumns ? placeOf(tensor, index) : index).second)
         return emitError(op.getLoc())
                << "this store scatters to " << describe(index)
                << " twice; make the positions distinct, or use an atomic";
@@ -204,14 +197,14 @@ private:
   LogicalResult record(Use use) {
     if (!memory.isWritten)
       return success();
-    auto &records = memory.history.records[static_cast<int>(use)];
+    auto &records = memory.history.of(use);
     if (!records && !(records = ZeroedArray<History::Record>(tensor.size())))
       return emitError(op.getLoc()) << "out of memory; use smaller sizes";
     uint32_t site = machine.races.siteOf(op);
     for (int64_t index : indices)
       if (index >= 0)
-        if (auto conflict =
-                machine.races.record(memory.history, placeOf(index), use, site))
+        if (auto conflict = machine.races.record(
+                memory.history, placeOf(tensor, index), use, site))
           return report(index, use, *conflict);
     return success();
   }

@@ -116,9 +116,9 @@ LogicalResult Machine::run(func::FuncOp entry,
       memory.tensor->tolerances[i] = kUnknown;
   }
   for (auto &[op, stray] : strays) {
-    InFlightDiagnostic error = emitError(op->getLoc()) << stray.first;
-    if (stray.second > 1)
-      error << ", as are " << stray.second - 1 << " more positions here";
+    InFlightDiagnostic error = emitError(op->getLoc()) << stray.description;
+    if (stray.count > 1)
+      error << ", as are " << stray.count - 1 << " more positions here";
   }
   return success(strays.empty());
 }

@@ -4,19 +4,16 @@
 #define KILN_LIB_INTERPRETER_MACHINE_H
 
 #include "Races.h"
+#include "Tolerances.h"
 
 #include "kiln/Dialect/Tile/IR/Tile.h"
 #include "kiln/Interpreter/Interpreter.h"
 
 #include "llvm/ADT/MapVector.h"
 
-#include <cmath>
 #include <deque>
 
 namespace kiln::interpreter {
-
-/// The tolerance of a lane that may hold anything.
-inline constexpr double kUnknown = HUGE_VAL;
 
 /// A tensor while a program runs.
 struct Memory {
@@ -47,6 +44,12 @@ struct Slot {
     tolerances.resize(lanes.size());
     tolerances[lane] = std::isnan(value) ? kUnknown : value;
   }
+};
+
+/// How an access went outside its tensor: the first time, and how often.
+struct Stray {
+  std::string description;
+  int64_t count = 0;
 };
 
 class Machine;
@@ -115,8 +118,8 @@ public:
   Races races;
   /// Whether this is the pass over host code that only checks the asserts.
   bool isChecking = false;
-  /// The accesses that went outside their tensors, and how often.
-  llvm::MapVector<mlir::Operation *, std::pair<std::string, int64_t>> strays;
+  /// The accesses that went outside their tensors.
+  llvm::MapVector<mlir::Operation *, Stray> strays;
   std::deque<HostTensor> scratch;
   /// Whether the kernel that is running has left out an iteration.
   bool isSampled = false;
@@ -147,27 +150,6 @@ inline Element withSign(Element element, bool isUnsigned) {
          : element == Element::I8 ? Element::U8
          : element == Element::I4 ? Element::U4
                                   : element;
-}
-
-/// The relative size of one step of `element`'s last place, at its largest. For
-/// `f64` it also covers the rounding of the tolerances themselves.
-inline double unitOf(Element element) {
-  return element == Element::F64
-             ? 0x1p-50
-             : std::ldexp(1, 1 - static_cast<int>(precisionOf(element)));
-}
-
-/// The error of a sum of `terms` in any order, as a share of the sum of their
-/// magnitudes. Roundings mostly cancel, so it grows with the square root.
-inline double unitOfSum(Element element, int64_t terms) {
-  return unitOf(element) * (4 + std::sqrt(static_cast<double>(terms)));
-}
-
-/// How far apart two floats are; unknown where they are of different classes.
-inline double distance(double a, double b) {
-  if (a == b || (std::isnan(a) && std::isnan(b)))
-    return 0;
-  return std::isfinite(a) && std::isfinite(b) ? std::fabs(a - b) : kUnknown;
 }
 
 /// `max` and `min` as the language has them: NaN wins, and -0 is below 0.

@@ -15,6 +15,14 @@ namespace kiln::interpreter {
 
 enum class Use : uint8_t { Read, Write, Atomic };
 
+/// Where element `index` lies, as far as races go: the two four-bit elements of
+/// a byte are one place.
+inline int64_t placeOf(const HostTensor &tensor, int64_t index) {
+  if (bitsOf(tensor.getElement()) != 4)
+    return index;
+  return index - index % tensor.getShape().back() % 2;
+}
+
 /// For each kind of use and each place of a tensor, a use to compare with.
 struct History {
   struct Record {
@@ -22,6 +30,8 @@ struct History {
     uint64_t iteration : 44;
     uint64_t site : 20;
   };
+  ZeroedArray<Record> &of(Use use) { return records[static_cast<int>(use)]; }
+
   ZeroedArray<Record> records[3];
 };
 
@@ -55,14 +65,14 @@ public:
   std::optional<Conflict> record(History &history, int64_t place, Use use,
                                  uint32_t site) {
     for (Use other : {Use::Write, Use::Read, Use::Atomic}) {
-      const auto &records = history.records[static_cast<int>(other)];
+      const auto &records = history.of(other);
       if (records && (other != use || use == Use::Write) &&
           isRival(records[place].iteration))
         return Conflict{sites[records[place].site], other,
                         records[place].iteration >= rivals.back().first};
     }
     // A rival's record stays: it conflicts with all that this one would.
-    History::Record &own = history.records[static_cast<int>(use)][place];
+    History::Record &own = history.of(use)[place];
     if (!isRival(own.iteration))
       own = {current, site};
     return std::nullopt;

@@ -51,14 +51,11 @@ void doubtUnsampled(Machine &machine, tile::ParallelOp kernel, uint64_t start) {
   });
   for (auto [memory, hasAtomics] : changed) {
     HostTensor &tensor = *memory->tensor;
-    const auto &writes = memory->history.records[static_cast<int>(Use::Write)];
-    bool isPacked = bitsOf(tensor.getElement()) == 4;
-    for (int64_t index = 0, size = tensor.size(); index < size; ++index) {
-      int64_t place =
-          isPacked ? index - index % tensor.getShape().back() % 2 : index;
-      if (hasAtomics || !writes || writes[place].iteration <= start)
+    const auto &writes = memory->history.of(Use::Write);
+    for (int64_t index = 0, size = tensor.size(); index < size; ++index)
+      if (hasAtomics || !writes ||
+          writes[placeOf(tensor, index)].iteration <= start)
         tensor.tolerances[index] = kUnknown;
-    }
   }
 }
 
