@@ -94,8 +94,18 @@ typedef struct {
   int64_t shape[];
 } memref;
 
+/* The driver refuses to register no bytes. */
+static bool is_empty(int64_t rank, const memref *memory) {
+  for (int64_t i = 0; i < rank; ++i)
+    if (memory->shape[i] == 0)
+      return true;
+  return false;
+}
+
 int32_t kiln_register(int64_t rank, const memref *memory, int64_t element) {
   kiln_call *call = kiln_current;
+  if (is_empty(rank, memory))
+    return KILN_SUCCESS;
   char *address = memory->aligned + memory->offset * element;
   int64_t reach = 1;
   for (int64_t i = 0; i < rank; ++i)
@@ -106,6 +116,8 @@ int32_t kiln_register(int64_t rank, const memref *memory, int64_t element) {
 }
 
 int32_t kiln_unregister(int64_t rank, const memref *memory, int64_t element) {
+  if (is_empty(rank, memory))
+    return KILN_SUCCESS;
   return release_now(memory->aligned + memory->offset * element, REGISTERED);
 }
 

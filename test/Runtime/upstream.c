@@ -33,6 +33,7 @@ int main(void) {
   OK(upstream_sum_of_powers(context, &sum, &count));
   REQUIRE(sum > 29.999f && sum < 30.001f && count == 4);
   OK(upstream_register(context, values, 8));
+  OK(upstream_register(context, values, 0));
 
   int16_t filled[2];
   stall(stream);
