@@ -17,11 +17,17 @@ from kernels import encode, small_integers
 
 M, N, K = 512, 256, 1024
 RACE, DEADLOCK = "shared-memory race", "deadlock in kernel"
+LANES = "no bar.warp.sync orders"
 ANY = "race|deadlock|arrivals|exit|not initialized"
 
 
 def drop(opcode):
     return rf"(@!?%\w+\s+)?\b(?:{opcode})[^;]*;", ""
+
+
+def drop_warp_barriers(before):
+    """Those that no other use of shared memory parts from the instruction `before`."""
+    return rf"bar\.warp\.sync[^;]*;(?=(?:(?!\.shared)[\s\S])*?{before})", ""
 
 
 # Each fault is an entry, a pattern with its replacement, and what the report says.
@@ -34,6 +40,10 @@ WITH_BARRIERS = [
     ("single", drop(r"bar(rier)?\.sync"), ANY),
     ("single", drop(r"fence\.proxy\.async"), "missing proxy fence"),
     ("single", drop(r"cp\.async\.bulk\.wait_group"), ANY),
+    ("single", drop_warp_barriers(r"st\.shared"), LANES),
+    ("single", drop_warp_barriers("elect"), LANES),
+    ("narrow", drop_warp_barriers("stmatrix"), LANES),
+    ("narrow", drop_warp_barriers("elect"), LANES),
 ]
 FAULTS = {
     "sm_80": [
@@ -41,6 +51,8 @@ FAULTS = {
         ("single", drop(r"cp\.async\.commit_group"), RACE),
         ("single", (r"(cp\.async\.wait_group)\s+\d+", r"\1 7"), RACE),
         ("single", drop(r"bar(rier)?\.sync"), RACE),
+        ("single", drop_warp_barriers(r"st\.shared"), LANES),
+        ("single", drop_warp_barriers(r"ld\.shared"), LANES),
     ],
     "sm_90a": [
         *WITH_BARRIERS,
@@ -51,7 +63,7 @@ FAULTS = {
         ("paired", drop(r"barrier\.cluster"), ANY),
         ("paired", (INIT, r"\1 1;"), ANY),
     ],
-    "sm_120": WITH_BARRIERS,
+    "sm_120": [*WITH_BARRIERS, ("single", drop_warp_barriers(r"mbarrier\.arrive"), LANES)],
 }
 
 
@@ -74,7 +86,8 @@ def run(entry, ptx):
     """Returns the report, or None if the product came out right."""
     Path("edited.ptx").write_text(ptx)
     driver.restart()
-    arrays = [encode(a, "bf16"), encode(b, "bf16"), np.zeros((M, N), np.float32)]
+    result = np.zeros((M, N), np.float16 if entry == "narrow" else np.float32)
+    arrays = [encode(a, "bf16"), encode(b, "bf16"), result]
     buffers, context = [driver.buffer(array) for array in arrays], c.c_void_p()
     call("init", c.byref(context))
     call("prepare", context)
