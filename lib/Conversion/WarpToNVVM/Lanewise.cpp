@@ -136,21 +136,66 @@ static Value lowerLane(KernelLowering &k, Operation *op, ValueRange operands) {
   return copy->getResult(0);
 }
 
+/// Whether each lane of `op` is a long function with branches. Over many copies
+/// of one, ptxas may take minutes.
+static bool isLong(Operation *op) {
+  return isa<math::SinOp, math::CosOp, math::PowFOp, arith::RemFOp>(op) ||
+         (!libraryName(op).empty() &&
+          getElementTypeOrSelf(op->getResult(0)).isF64());
+}
+
+/// Computes the lanes in a loop, which reaches them through local memory.
+static Registers lowerInLoop(KernelLowering &k, Operation *op,
+                             ArrayRef<Registers> lanes) {
+  CodeBuilder &b = k.b;
+  Type type = lanes.front().front().getType();
+  int64_t arity = op->getNumOperands(), bytes = storageBits(type) / 8;
+  Value array =
+      k.createVariable(LLVM::LLVMArrayType::get(type, lanes.size() * arity));
+  auto slot = [&](Value lane, int64_t operand) {
+    return b.advance(array, b.mul(b.add(b.mul(lane, arity), operand), bytes));
+  };
+  for (int64_t i = 0; i < std::ssize(lanes); ++i)
+    for (int64_t j = 0; j < arity; ++j)
+      LLVM::StoreOp::create(b, lanes[i][j], slot(b.i32(i), j));
+  b.loop(b.i32(0), lanes.size(), 1, {}, [&](Value lane, const Registers &) {
+    Registers operands;
+    for (int64_t j = 0; j < arity; ++j)
+      operands.push_back(LLVM::LoadOp::create(b, type, slot(lane, j)));
+    LLVM::StoreOp::create(b, lowerLane(k, op, operands), slot(lane, 0));
+    return Registers();
+  });
+  Registers results;
+  for (int64_t i = 0; i < std::ssize(lanes); ++i)
+    results.push_back(LLVM::LoadOp::create(b, type, slot(b.i32(i), 0)));
+  return results;
+}
+
 void lowerLanewise(KernelLowering &k, Operation *op) {
+  constexpr size_t kMostLongLanes = 16;
   SmallVector<Registers> operands;
   for (Value operand : op->getOperands())
     operands.push_back(k.get(operand));
-  Registers results;
-  Registers previous;
+
+  // A broadcast repeats its lanes, and each run of them is computed once.
+  SmallVector<Registers> lanes;
+  SmallVector<size_t> places;
   for (size_t i = 0; i < operands.back().size(); ++i) {
     Registers lane;
     for (const Registers &operand : operands)
       lane.push_back(operand[operand.size() == 1 ? 0 : i]);
-    results.push_back(lane == previous ? results.back()
-                                       : lowerLane(k, op, lane));
-    previous = lane;
+    if (lanes.empty() || lane != lanes.back())
+      lanes.push_back(lane);
+    places.push_back(lanes.size() - 1);
   }
-  k.set(op->getResult(0), results);
+  Registers results;
+  if (lanes.size() > kMostLongLanes && isLong(op))
+    results = lowerInLoop(k, op, lanes);
+  else
+    for (const Registers &lane : lanes)
+      results.push_back(lowerLane(k, op, lane));
+  k.set(op->getResult(0),
+        llvm::map_to_vector(places, [&](size_t i) { return results[i]; }));
 }
 
 } // namespace kiln::device
