@@ -33,6 +33,7 @@ namespace kiln::layout {
 
 inline constexpr int64_t kWarpSize = 32;
 inline constexpr int64_t kWarpsPerGroup = 4;
+inline constexpr int64_t kGroupThreads = kWarpsPerGroup * kWarpSize;
 /// The widest access that one thread makes, in bits.
 inline constexpr int64_t kVectorBits = 128;
 

@@ -1,5 +1,6 @@
 // Atomic updates of global memory.
 
+#include "Combining.h"
 #include "GlobalAccess.h"
 #include "kiln/Dialect/Tile/Transforms/Queries.h"
 

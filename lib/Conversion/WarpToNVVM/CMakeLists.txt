@@ -3,6 +3,7 @@ kiln_component(KilnWarpToNVVM
   BulkCopies.cpp
   Channels.cpp
   CodeBuilder.cpp
+  Combining.cpp
   ControlFlow.cpp
   Conversions.cpp
   GlobalAccess.cpp
@@ -11,8 +12,10 @@ kiln_component(KilnWarpToNVVM
   Products.cpp
   Reductions.cpp
   Relayout.cpp
+  Scans.cpp
   Shapes.cpp
   SharedAccess.cpp
+  SmallIntegers.cpp
   StagedStore.cpp
   ThreadCopies.cpp
   WarpToNVVM.cpp

@@ -98,17 +98,14 @@ void followEarlierKernel(KernelLowering &k) {
 /// The named barrier at which warpgroup 0 waits for its turn; the others
 /// follow.
 static constexpr int64_t kFirstTurnBarrier = 2;
-static constexpr int64_t kTurnThreads =
-    2 * layout::kWarpsPerGroup * layout::kWarpSize;
+static constexpr int64_t kTurnThreads = 2 * layout::kGroupThreads;
 
 static Value ownGroup(KernelLowering &k) {
   return k.b.div(k.warp, layout::kWarpsPerGroup);
 }
 
 static void takeTurn(KernelLowering &k) {
-  NVVM::BarrierOp::create(k.b, Type(), k.b.add(ownGroup(k), kFirstTurnBarrier),
-                          k.b.i32(kTurnThreads), NVVM::BarrierReductionAttr(),
-                          Value());
+  k.namedBarrier(k.b.add(ownGroup(k), kFirstTurnBarrier), kTurnThreads);
 }
 
 static void passTurn(KernelLowering &k) {

@@ -1,6 +1,6 @@
 // Changes of element type, each rounding once.
 
-#include "KernelLowering.h"
+#include "SmallIntegers.h"
 
 using namespace mlir;
 
@@ -36,14 +36,12 @@ Value addRounding(CodeBuilder &b, Value bits, int64_t dropped) {
 }
 
 /// Applies `convertPair` to two values at a time.
-Registers inPairs(Registers values,
+Registers inPairs(const Registers &values,
                   function_ref<Registers(ValueRange)> convertPair) {
-  size_t count = values.size();
-  values.push_back(values.back());
   Registers results;
-  for (size_t i = 0; i < count; i += 2)
-    results.append(convertPair(ArrayRef(values).slice(i, 2)));
-  results.truncate(count);
+  for (const Registers &pair : pairsOf(values))
+    results.append(convertPair(pair));
+  results.truncate(values.size());
   return results;
 }
 
@@ -68,62 +66,6 @@ Registers fp8PairToF16(KernelLowering &k, ValueRange pair, Type type) {
   word = arith::MulFOp::create(b, b.bitcast(word, halves),
                                b.bitcast(b.i32(0x5c005c00), halves));
   return b.unpack(b.bitcast(word, b.getI32Type()), half, 2);
-}
-
-/// Whether every value of an integer type fits in the mantissa of a 16-bit
-/// float.
-bool fitsMantissa(Type integer, Type real) {
-  return (integer.isInteger(4) && (real.isF16() || real.isBF16())) ||
-         (integer.isInteger(8) && real.isF16());
-}
-
-// The conversion instructions are slow. A small integer is instead written into
-// the mantissa of a float whose last place is 1, which is then subtracted. A
-// signed one is first moved up by half its range.
-
-/// The bits of the two halves that stand for zero.
-Value anchorsOf(CodeBuilder &b, Number from, Type to) {
-  int64_t bits = from.type.getIntOrFloatBitWidth();
-  return b.i32(((to.isF16() ? 0x6400 : 0x4300) |
-                (from.isUnsigned ? 0 : 1 << (bits - 1))) *
-               0x10001);
-}
-
-/// A word of two halves, each an integer plus its anchor.
-Value anchorPair(CodeBuilder &b, ValueRange pair, Number from, Type to) {
-  Type i32 = b.getI32Type();
-  Value packed = b.pack(pair).front(), anchors = anchorsOf(b, from, to);
-  if (from.type.isInteger(8))
-    return b.bitXor(
-        b.intrinsic("llvm.nvvm.prmt", i32, {packed, b.i32(0), b.i32(0x4140)}),
-        anchors);
-  // `(x & mask) ^ anchors`, for which ptxas would take two instructions.
-  return b.purePtx("lop3.b32 $0, $1, 0xf000f, $2, 0x6a;", i32,
-                   {b.mul(packed, 0x1001), anchors});
-}
-
-Value subtractHalves(CodeBuilder &b, Value x, Value y, Type half) {
-  Type halves = VectorType::get(2, half);
-  return b.bitcast(
-      arith::SubFOp::create(b, b.bitcast(x, halves), b.bitcast(y, halves)),
-      b.getI32Type());
-}
-
-Registers integerPairToHalves(CodeBuilder &b, ValueRange pair, Number from,
-                              Type to) {
-  return b.unpack(subtractHalves(b, anchorPair(b, pair, from, to),
-                                 anchorsOf(b, from, to), to),
-                  to, 2);
-}
-
-Value smallIntegerToF32(CodeBuilder &b, Value x, bool isUnsigned) {
-  int64_t anchor =
-      0x4b000000 |
-      (isUnsigned ? 0 : 1 << (x.getType().getIntOrFloatBitWidth() - 1));
-  Type f32 = b.getF32Type();
-  return arith::SubFOp::create(
-      b, b.bitcast(b.bitXor(b.resize(x, b.getI32Type()), anchor), f32),
-      b.bitcast(b.i32(anchor), f32));
 }
 
 Value f32ToFp8InSoftware(CodeBuilder &b, Value x, Fp8Format format) {
@@ -175,6 +117,9 @@ Value toWideFloat(CodeBuilder &b, Value x, bool isUnsigned, Type type) {
                       : arith::SIToFPOp::create(b, type, x);
   if (x.getType() == type)
     return x;
+  // As a shift, the upper half of a word takes one instruction instead of two.
+  if (x.getType().isBF16() && type.isF32())
+    return b.bitcast(b.shl(b.pack(x).front(), 16), type);
   return x.getType().isF64() ? arith::TruncFOp::create(b, type, x).getResult()
                              : arith::ExtFOp::create(b, type, x);
 }
@@ -250,50 +195,6 @@ Registers convert(KernelLowering &k, Registers values, Number from, Number to) {
       return f32PairToFp8(k, pair, to.type);
     });
   return values;
-}
-
-/// The conversion that widened a tile of integers, before any change of shape.
-static tile::ConvertOp findWidening(Value tile) {
-  Operation *op = tile.getDefiningOp();
-  while (isa_and_present<tile::BroadcastOp, tile::ReshapeOp, tile::TransposeOp,
-                         tile::SplatOp, warp::RelayoutOp>(op))
-    op = op->getOperand(0).getDefiningOp();
-  return dyn_cast_if_present<tile::ConvertOp>(op);
-}
-
-/// Converts a difference of small integers, such as weights less their zero
-/// point, two lanes at a time. Both sides get the same anchor, which cancels.
-static std::optional<Registers> convertDifference(KernelLowering &k,
-                                                  tile::ConvertOp op) {
-  CodeBuilder &b = k.b;
-  auto difference = op.getInput().getDefiningOp<arith::SubIOp>();
-  if (!difference || op.getFromUnsigned())
-    return std::nullopt;
-  Type type = getElementTypeOrSelf(op.getType());
-  std::array<Registers, 2> words;
-  Registers anchors;
-  for (auto [side, operand] : llvm::zip(words, difference->getOperands())) {
-    tile::ConvertOp widening = findWidening(operand);
-    Type narrow = widening ? getElementTypeOrSelf(widening.getInput()) : Type();
-    if (!narrow || !fitsMantissa(narrow, type) ||
-        getElementTypeOrSelf(operand).getIntOrFloatBitWidth() < 32)
-      return std::nullopt;
-    Number from{narrow, widening.getFromUnsigned()};
-    anchors.push_back(anchorsOf(b, from, type));
-    Registers values = k.get(operand);
-    values.push_back(values.back());
-    for (size_t i = 0; i + 1 < values.size(); i += 2)
-      side.push_back(anchorPair(
-          b, {b.resize(values[i], narrow), b.resize(values[i + 1], narrow)},
-          from, type));
-  }
-  for (auto [x, y] : llvm::zip(words[0], words[1])) {
-    if (anchors[0] != anchors[1])
-      y = subtractHalves(b, y, subtractHalves(b, anchors[1], anchors[0], type),
-                         type);
-    x = subtractHalves(b, x, y, type);
-  }
-  return b.unpack(words[0], type, layoutOf(op).countRegisters());
 }
 
 void lower(KernelLowering &k, tile::ConvertOp op) {

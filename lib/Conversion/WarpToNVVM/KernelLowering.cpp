@@ -138,7 +138,7 @@ Registers KernelLowering::lowerBlock(Block &block) {
   auto outerNumbers = std::tuple(thread, lane, warp);
   // Positions that a rare branch needs would otherwise be held round its loop.
   if (isa<scf::IfOp>(block.getParentOp()) &&
-      !block.getOps<tile::IotaOp>().empty())
+      llvm::any_of(block, llvm::IsaPred<tile::IotaOp, warp::StoreOp>))
     forgetThread();
   for (Operation &op : block) {
     b.setLoc(op.getLoc());
@@ -210,10 +210,17 @@ Value KernelLowering::isInside(const Layout &layout, ArrayRef<int64_t> shape,
 }
 
 void KernelLowering::barrier() {
-  bool whole = launch.getThreads() == warps * kWarpSize;
-  NVVM::BarrierOp::create(b, Type(), b.i32(whole ? 0 : kComputeBarrier),
-                          whole ? Value() : b.i32(warps * kWarpSize),
-                          NVVM::BarrierReductionAttr(), Value());
+  if (launch.getThreads() == warps * kWarpSize)
+    NVVM::Barrier0Op::create(b);
+  else
+    namedBarrier(b.i32(kComputeBarrier), warps * kWarpSize);
+}
+
+void KernelLowering::namedBarrier(Value number, int64_t threads) {
+  // The dialect's op does not always parse again once it has been printed.
+  LLVM::CallIntrinsicOp::create(
+      b, b.getStringAttr("llvm.nvvm.barrier.cta.sync.aligned.count"),
+      ValueRange{number, b.i32(threads)});
 }
 
 void KernelLowering::syncWarp() { NVVM::SyncWarpOp::create(b, b.i32(-1)); }

@@ -69,6 +69,7 @@ public:
 
   /// Waits for all warps that hold tiles.
   void barrier();
+  void namedBarrier(mlir::Value number, int64_t threads);
   void syncWarp();
   /// Makes this thread's writes to shared memory visible to TMA and WGMMA.
   void fenceProxy();
@@ -161,11 +162,9 @@ Registers passThroughScratch(KernelLowering &k, const Registers &values,
                              mlir::RankedTensorType from,
                              mlir::RankedTensorType to);
 
-// Reductions.cpp
+// Reductions.cpp, Scans.cpp
 void lower(KernelLowering &k, tile::ReduceOp op);
 void lower(KernelLowering &k, tile::ScanOp op);
-mlir::Value combine(CodeBuilder &b, tile::Combiner combiner, mlir::Value x,
-                    mlir::Value y);
 
 // GlobalAccess.cpp, Atomics.cpp, StagedStore.cpp
 void lower(KernelLowering &k, tile::LoadOp op);

@@ -20,7 +20,13 @@ public:
                const Layout &layout, const Position &position)
       : k(k), b(k.b), op(op), position(position), source(k, op, position),
         targets(b, buffer, position), owner(k.isOwner(layout)),
-        vector(warp::fullVectorOf(op)) {}
+        vector(warp::fullVectorOf(op)) {
+    forEachVector(layout, vector, [&](int64_t, const Coordinates &offset) {
+      offsets.push_back(offset);
+    });
+  }
+
+  ArrayRef<Coordinates> getOffsets() const { return offsets; }
 
   void copy(const Coordinates &offset, bool asynchronous) {
     if (!asynchronous)
@@ -62,6 +68,7 @@ private:
   BufferAddresses targets;
   Value owner;
   int64_t vector;
+  SmallVector<Coordinates> offsets;
 };
 
 } // namespace
@@ -70,22 +77,17 @@ static void copyVectors(KernelLowering &k, warp::CopyOp op, Buffer buffer,
                         const Layout &layout, const Position &position,
                         bool asynchronous) {
   VectorCopier copier(k, op, buffer, layout, position);
-  forEachVector(layout, warp::fullVectorOf(op),
-                [&](int64_t, const Coordinates &offset) {
-                  copier.copy(offset, asynchronous);
-                });
+  for (const Coordinates &offset : copier.getOffsets())
+    copier.copy(offset, asynchronous);
 }
 
 static void deferVectors(KernelLowering &k, warp::CopyOp op, Buffer buffer) {
   const Layout &layout = op.getLayoutAttr().getValue();
   auto copier = std::make_shared<VectorCopier>(k, op, buffer, layout,
                                                k.threadPosition(layout));
-  forEachVector(layout, warp::fullVectorOf(op),
-                [&](int64_t, const Coordinates &offset) {
-                  k.deferCopy([copier, offset] {
-                    copier->copy(offset, /*asynchronous=*/true);
-                  });
-                });
+  for (const Coordinates &offset : copier->getOffsets())
+    k.deferCopy(
+        [copier, offset] { copier->copy(offset, /*asynchronous=*/true); });
 }
 
 /// The same in a loop, which leaves the sums their registers.
