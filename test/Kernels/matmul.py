@@ -58,4 +58,16 @@ def test_narrow_weights():
         close(found["y"], x @ ((w.T - points[groups]) * scales[groups]), BF16)
 
 
+def test_repacked_weights():
+    w, points = rng.integers(0, 16, (160, 672)), rng.integers(0, 16, (6, 160))
+    scales, groups = normal(6, 160, to="bf16"), np.arange(672) // 128
+    repacked = w.reshape(-1, 4, 8).transpose(0, 2, 1).reshape(w.shape)
+    np.testing.assert_array_equal(run(QUANTIZED, "repack_int4", w=w)["y"], repacked)
+    for m in 5, 40:
+        x = normal(m, 672, to="bf16")
+        tensors = {"x": x, "w": repacked, "scales": scales, "points": points}
+        found = run(QUANTIZED, "int4_matmul_repacked", **tensors)
+        close(found["y"], x @ ((w.T - points[groups]) * scales[groups]), BF16)
+
+
 run_tests(globals())

@@ -30,8 +30,8 @@ class Work:
     # What Kiln writes: one result for each set of tensors.
     outputs: torch.Tensor
     arguments: Arguments
-    # For a program of docs/examples, where its signature is not the library's.
-    example_arguments: Arguments | None = None
+    # For the kernels that take something else, by their names in the row.
+    other_arguments: Mapping[str, Arguments] = field(default_factory=dict)
     peers: Mapping[str, Call] = field(default_factory=dict)
 
 
@@ -103,18 +103,17 @@ def measure(
             outcome.errors[name] = f"{type(error).__name__}: {error}"
             torch.cuda.synchronize()  # Raises again if the context did not survive.
 
-    def call_of(library: Library, program: Program) -> Call:
-        is_example = program.source.parent == EXAMPLES
-        arguments = (is_example and work.example_arguments) or work.arguments
+    def call_of(name: str, library: Library) -> Call:
+        arguments = work.other_arguments.get(name, work.arguments)
 
         def call(i: int) -> torch.Tensor:
-            library.call(str(program.entry), *arguments(i))
+            library.call(str(row.kernels[name].entry), *arguments(i))
             return work.outputs[i]
 
         return call
 
     for name, library in libraries.items():
-        admit(name, call_of(library, row.kernels[name]), 1, work.slack)
+        admit(name, call_of(name, library), 1, work.slack)
     for name, call in work.peers.items():
         if not any(name.lower().startswith(peer.lower()) for peer in skipped):
             # A peer may round its intermediate results to bf16.

@@ -25,7 +25,7 @@ def rmsnorm(m: int, n: int) -> Work:
         slack=0,
         outputs=y,
         arguments=lambda i: ([x[i], weight, y[i], EPSILON], [m, n]),
-        example_arguments=lambda i: ([x[i], weight, y[i], EPSILON], [m]),
+        other_arguments={"Kiln example": lambda i: ([x[i], weight, y[i], EPSILON], [m])},
         peers={
             "PyTorch": lambda i: normalise(x[i], weight),
             "torch.compile": lambda i: compiled(x[i], weight),

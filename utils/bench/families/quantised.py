@@ -52,11 +52,15 @@ def mixed(m: int, n: int, k: int) -> Work:
         reference=b[0].double() @ a[0].double().T,
         slack=1e-3,
         outputs=d,
-        arguments=lambda i: ([b[i], a[i], ones, d[i]], [n, m, k]),
-        example_arguments=lambda i: ([a[i], b[i], d[i]], [m, n, k]),
+        arguments=lambda i: ([a[i], b[i], d[i]], [m, n, k]),
+        other_arguments={"Kiln library": lambda i: ([b[i], a[i], ones, d[i]], [n, m, k])},
         peers=through_cublas(lambda i: torch.mm(b[i], a[i].to(b.dtype).T, out=d[i]))
         | {name: partial(transposed, call) for name, call in row_major.items()},
     )
+
+
+def in_bytes(codes: torch.Tensor) -> torch.Tensor:
+    return (codes[..., 0::2] | codes[..., 1::2] << 4).contiguous()
 
 
 def int4(m: int, n: int, k: int) -> Work:
@@ -66,16 +70,16 @@ def int4(m: int, n: int, k: int) -> Work:
     scales = random(sets, k // GROUP, n, scale=0.01)
     # The weight is its code minus 8.
     codes = torch.randint(16, (sets, n, k), dtype=torch.uint8, device="cuda")
-    even, odd = codes[..., 0::2], codes[..., 1::2]
-    unsigned = (even | odd << 4).contiguous()
-    signed = unsigned ^ 0x88
+    plain = in_bytes(codes)
+    signed = plain ^ 0x88
+    # What `repack_int4` gives. Like PyTorch's layout, it is made once and outside the timing.
+    ours = in_bytes(codes.unflatten(-1, (-1, 4, 8)).transpose(-1, -2).flatten(2))
     points = torch.full((sets, k // GROUP, n // 2), 0x88, dtype=torch.uint8, device="cuda")
     weights = (codes[0].double() - 8) * scales[0].double().T.repeat_interleave(GROUP, dim=1)
 
     @cache
     def repacked() -> list[tuple[torch.Tensor, torch.Tensor]]:
-        """PyTorch's own layout, made once and outside the timing."""
-        pairs = (even << 4 | odd).contiguous()
+        pairs = plain << 4 | plain >> 4
         with_zeros = torch.stack([scales, torch.zeros_like(scales)], dim=-1)
         return [
             (torch._convert_weight_to_int4pack(pairs[i], 8), with_zeros[i]) for i in range(sets)
@@ -91,8 +95,14 @@ def int4(m: int, n: int, k: int) -> Work:
         reference=x[0].double() @ weights.T,
         slack=1e-3,
         outputs=y,
-        arguments=lambda i: ([x[i], unsigned[i], scales[i], points[i], y[i]], [m, n, k]),
-        example_arguments=lambda i: ([x[i], signed[i], scales[i], y[i]], [m, n, k]),
+        arguments=lambda i: ([x[i], ours[i], scales[i], points[i], y[i]], [m, n, k]),
+        other_arguments={
+            "Kiln not repacked": lambda i: (
+                [x[i], plain[i], scales[i], points[i], y[i]],
+                [m, n, k],
+            ),
+            "Kiln example": lambda i: ([x[i], signed[i], scales[i], y[i]], [m, n, k]),
+        },
         peers={"PyTorch": pytorch},
     )
 
@@ -105,7 +115,8 @@ def rows() -> list[Row]:
         "Kiln example": from_examples("mixed_matmul"),
     }
     int4_kernels = {
-        "Kiln": from_library("quantized", "int4_matmul"),
+        "Kiln": from_library("quantized", "int4_matmul_repacked"),
+        "Kiln not repacked": from_library("quantized", "int4_matmul"),
         "Kiln example": from_examples("int4_matmul"),
     }
     return [

@@ -35,18 +35,31 @@ OperandKind kindOf(Type element) {
   return element.isInteger(8) ? OperandKind::I8 : OperandKind::Any;
 }
 
+/// Why warps do better with `dot` than a warpgroup would, or nothing.
+StringRef whyNotWarpgroup(tile::DotOp dot) {
+  ArrayRef<int64_t> shape = dot.getType().getShape();
+  unsigned longer = shape[1] > shape[0] ? 1 : 0;
+  if (shape[longer] <= 32)
+    return "the tile fills half its rows or less";
+  // Only `mma.sync` can start on an operand while the rest is being converted.
+  if (shape[1 - longer] <= 16 &&
+      isa_and_present<tile::ConvertOp>(
+          stripTransposes(dot->getOperand(longer)).first.getDefiningOp()))
+    return "converting the large operand takes longer than the narrow product";
+  return {};
+}
+
 const ProductInstruction *findInstruction(tile::DotOp dot, OperandKind kind,
                                           const target::Architecture &target,
                                           Decision &decision) {
-  int64_t longest = *llvm::max_element(dot.getType().getShape());
   for (const ProductInstruction &candidate : target::productInstructions()) {
     if (candidate.operands != kind ||
         (candidate.needs &&
          !decision.require(target, *candidate.needs, candidate.name)))
       continue;
-    if (decision.require(candidate.issuer != Issuer::Warpgroup || longest > 32,
-                         candidate.name,
-                         "the tile fills half its rows or less"))
+    StringRef obstacle =
+        candidate.issuer == Issuer::Warpgroup ? whyNotWarpgroup(dot) : "";
+    if (decision.require(obstacle.empty(), candidate.name, obstacle))
       return &candidate;
   }
   return nullptr;

@@ -158,8 +158,19 @@ bool takesLeftFrom(Operation *product, ArrayRef<StagedLoad> group) {
          });
 }
 
+/// Whether ptxas could interleave two products if no wait stood between them.
+bool canInterleave(Operation *first, Operation *second) {
+  auto dot = dyn_cast<DotOp>(second);
+  if (!dot || dot.getDeclaration().issuer != target::Issuer::Warp)
+    return false;
+  Slice operands(*dot->getParentRegion());
+  operands.add(dot.getLhs());
+  operands.add(dot.getRhs());
+  return !operands.contains(first);
+}
+
 /// Loads share a stage to share its synchronisation. A bulk stage is kept to
-/// the products of one left operand, which need not wait for later ones.
+/// products that start together, so that none waits for a later one's loads.
 SmallVector<Group> groupLoads(ArrayRef<StagedLoad> loads) {
   SmallVector<Group> groups;
   for (StagedLoad staged : loads) {
@@ -171,7 +182,8 @@ SmallVector<Group> groupLoads(ArrayRef<StagedLoad> loads) {
              (first.engine == Engine::Bulk) == bulk &&
              (!bulk || !first.product || !staged.product ||
               first.product == staged.product ||
-              takesLeftFrom(staged.product, candidate));
+              takesLeftFrom(staged.product, candidate) ||
+              canInterleave(first.product, staged.product));
     });
     if (group != reversed.end() &&
         hoistOperands(staged.load, group->front().load, loads))
