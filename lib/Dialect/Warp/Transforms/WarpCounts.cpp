@@ -45,9 +45,11 @@ static int64_t mostLanes(gpu::GPUFuncOp kernel) {
 static int64_t warpsWithoutProducts(gpu::GPUFuncOp kernel) {
   int64_t lanes = mostLanes(kernel);
   // Small tiles spread thinly, to have loads in flight; large ones fill
-  // threads.
+  // threads. Warps that meet in a reduction load nothing meanwhile, so there
+  // fuller threads keep more in flight.
+  int64_t share = collect<tile::ReduceOp>(kernel).empty() ? 16 : 32;
   return std::max({std::min<int64_t>(warpsFor(lanes, 4), 4),
-                   std::min<int64_t>(warpsFor(lanes, 16), 8),
+                   std::min<int64_t>(warpsFor(lanes, share), 8),
                    std::min<int64_t>(warpsFor(lanes, 32), 16)});
 }
 
@@ -64,7 +66,7 @@ static int64_t warpsForProducts(ArrayRef<ProductShape> products, bool chained) {
     int64_t sums = 0;
     for (ProductShape product : products)
       sums += product.getPaddedArea();
-    if (groups == 1 && sums > kSumRegisters * kWarpsPerGroup * kWarpSize)
+    if (groups == 1 && sums > kSumRegisters * kGroupThreads)
       groups = 2;
     return groups * kWarpsPerGroup;
   }
