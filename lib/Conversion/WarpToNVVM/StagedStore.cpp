@@ -74,9 +74,7 @@ void storeByTma(KernelLowering &k, warp::StoreOp op, Buffer slot,
   });
 }
 
-} // namespace
-
-void lower(KernelLowering &k, warp::StoreOp op) {
+void storeBoxes(KernelLowering &k, warp::StoreOp op) {
   CodeBuilder &b = k.b;
   auto box = cast<warp::BufferType>(op.getBox());
   const Layout &layout = layoutOf(op.getValue());
@@ -85,9 +83,12 @@ void lower(KernelLowering &k, warp::StoreOp op) {
   Value firstSlot =
       b.add(b.mul(k.warp, slots * box.getBytes()), op.getOffset().value_or(0));
   Position origin = k.warpPosition(layout);
-  Value byTma = op.getMap() ? suitsTma(k, op) : Value();
+  bool byTma = static_cast<bool>(op.getMap());
+  Value suits = byTma && !op.getExact() ? suitsTma(k, op) : Value();
 
-  for (int64_t i = 0; i < layout::countOf(boxed.boxes); ++i) {
+  for (int64_t i = 0; i < op.countBoxes(); ++i) {
+    if (std::cmp_not_equal(op.getPart().value_or(i), i))
+      continue;
     Coordinates first = layout::offsetOf(boxed.boxes, 2, i);
     Registers values;
     forEachVector(boxed.within, 1, [&](int64_t, const Coordinates &offset) {
@@ -107,17 +108,33 @@ void lower(KernelLowering &k, warp::StoreOp op) {
     if (byTma)
       k.fenceProxy();
     k.syncWarp();
-    if (!byTma) {
-      storeByLanes(k, op, slot, corner);
+    if (!suits) {
+      (byTma ? storeByTma : storeByLanes)(k, op, slot, corner);
       continue;
     }
-    auto branch = scf::IfOp::create(b, byTma, /*withElseRegion=*/true);
+    auto branch = scf::IfOp::create(b, suits, /*withElseRegion=*/true);
     OpBuilder::InsertionGuard guard(b);
     b.setInsertionPoint(branch.thenYield());
     storeByTma(k, op, slot, corner);
     b.setInsertionPoint(branch.elseYield());
     storeByLanes(k, op, slot, corner);
   }
+}
+
+} // namespace
+
+void lower(KernelLowering &k, warp::StoreOp op) {
+  // A part stands in a loop, out of which LLVM would hoist its addresses.
+  llvm::SmallMapVector<Value, Registers, 4> known;
+  if (op.getPart())
+    for (Value scalar : op->getOperands())
+      if (isa<BlockArgument>(scalar) && scalar.getType().isInteger())
+        known[scalar] = k.get(scalar);
+  for (const auto &[scalar, held] : known)
+    k.set(scalar, k.b.ptx("", held, {}));
+  storeBoxes(k, op);
+  for (const auto &[scalar, held] : known)
+    k.set(scalar, held);
 }
 
 } // namespace kiln::device

@@ -80,15 +80,29 @@ bool canRunInBackground(DotOp dot) {
          instruction.trustedTerms == 0;
 }
 
-int64_t mostWarpgroupColumns(Operation *op) {
-  constexpr int64_t kWidest = 256, kOtherRegisters = 32, kStep = 8;
-  auto kernel = op->getParentOfType<gpu::GPUFuncOp>();
+bool goesStraightRound(DotOp first, DotOp last) {
+  auto loop = dyn_cast<scf::ForOp>(last->getParentOp());
+  auto carried = dyn_cast<BlockArgument>(first.getAddend());
+  if (!loop || !carried || carried.getOwner() != loop.getBody())
+    return false;
+  return loop.getTiedLoopYieldedValue(carried)->get() == last &&
+         carried.hasOneUse() && last->hasOneUse();
+}
+
+int64_t countLaunchRegisters(gpu::GPUFuncOp kernel) {
   auto target = kernel->getParentOp()->getAttrOfType<TargetAttr>(kTargetAttr);
-  int64_t threads =
-      getComputeThreads(kernel) + layout::kWarpsPerGroup * layout::kWarpSize;
-  int64_t registers = target.getArchitecture().limits.registersPerBlock /
-                      threads / kStep * kStep;
-  return std::clamp(2 * (registers - kOtherRegisters), 2 * kStep, kWidest);
+  target::Limits limits = target.getArchitecture().limits;
+  int64_t threads = getComputeThreads(kernel) + layout::kGroupThreads;
+  return std::min(limits.registersPerBlock / threads,
+                  limits.registersPerThread) /
+         kRegisterStep * kRegisterStep;
+}
+
+int64_t mostWarpgroupColumns(Operation *op) {
+  constexpr int64_t kNarrowest = 16, kWidest = 256, kOtherRegisters = 32;
+  int64_t registers =
+      countLaunchRegisters(op->getParentOfType<gpu::GPUFuncOp>());
+  return std::clamp(2 * (registers - kOtherRegisters), kNarrowest, kWidest);
 }
 
 void Decision::reject(StringRef candidate, const Twine &reason) {

@@ -59,6 +59,13 @@ LogicalResult RelayoutOp::verify() {
   return success();
 }
 
+int64_t StoreOp::countBoxes() {
+  const layout::Layout &layout =
+      cast<LayoutAttr>(getValue().getType().getEncoding()).getValue();
+  return layout.countRegisters() * layout::kWarpSize /
+         llvm::product_of(cast<BufferType>(getBox()).getShape());
+}
+
 const target::ProductInstruction &DotOp::getDeclaration() {
   return *target::findProductInstruction(getInstruction());
 }

@@ -2,6 +2,7 @@ kiln_component(KilnWarpTransforms
   AssignLayouts.cpp
   ChooseProducts.cpp
   DeferFragments.cpp
+  DeferStores.cpp
   Distribute.cpp
   FinishPlan.cpp
   FormClusters.cpp

@@ -28,11 +28,7 @@ bool canDefer(DotOp dot, scf::ForOp loop) {
       std::cmp_less(dot.getDepth(), 2 * instruction.depth) ||
       layoutOf(dot).countRegisters() > kMostSums)
     return false;
-  auto carried = dyn_cast<BlockArgument>(dot.getAddend());
-  OpOperand *yielded =
-      carried ? loop.getTiedLoopYieldedValue(carried) : nullptr;
-  return yielded && yielded->get() == dot && carried.hasOneUse() &&
-         dot->hasOneUse();
+  return goesStraightRound(dot, dot);
 }
 
 /// The type in which `last`, which spans one instruction of K, takes an

@@ -209,9 +209,10 @@ Value lower(tile::ParallelOp loop, Share share) {
   auto steps = scf::ForOp::create(
       b, own.first, pairing ? pairing->getCount() : total, own.step,
       nested ? ValueRange(inner.first) : ValueRange());
-  Value next =
-      b.rem(b.sub(b.add(share.first, share.step), b.rem(total, share.step)),
-            share.step);
+  Value rest = b.rem(total, share.step);
+  Value next = b.sub(b.pick(b.less(share.first, rest),
+                            b.add(share.first, share.step), share.first),
+                     rest);
   if (nested)
     next = b.pick(b.less(b.number(1), inner.step), steps.getResult(0), next);
 

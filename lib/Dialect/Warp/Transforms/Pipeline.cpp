@@ -32,6 +32,7 @@ void buildPlanPipeline(OpPassManager &pm) {
   pm.addPass(createRotateLoops());
   pm.addPass(createScheduleProducts());
   pm.addPass(createJoinProducts());
+  pm.addPass(createDeferStores());
   pm.addPass(createCSEPass());
   pm.addPass(createFinishPlan());
 }

@@ -9,10 +9,7 @@ using namespace mlir;
 
 namespace kiln::warp {
 
-static constexpr int64_t kGroupThreads =
-    layout::kWarpsPerGroup * layout::kWarpSize;
-/// `setmaxnreg` counts in steps of this many registers.
-static constexpr int64_t kRegisterStep = 8;
+using layout::kGroupThreads;
 
 int64_t countLhsRegisters(DotOp dot) {
   // One instruction spans eight words of K.
@@ -37,15 +34,12 @@ int64_t estimateRegisters(gpu::GPUFuncOp kernel) {
 RegisterShares shareRegisters(gpu::GPUFuncOp kernel,
                               const target::Architecture &target,
                               int64_t wanted) {
-  auto share = [&](int64_t registers, int64_t threads) {
-    return std::min(registers / threads, target.limits.registersPerThread) /
-           kRegisterStep * kRegisterStep;
-  };
   int64_t consumers = getComputeThreads(kernel);
-  int64_t threads = consumers + kGroupThreads;
-  int64_t even = share(target.limits.registersPerBlock, threads);
+  int64_t even = countLaunchRegisters(kernel);
   auto left = [&](int64_t producer) {
-    return share(even * threads - producer * kGroupThreads, consumers);
+    int64_t share = even + (even - producer) * kGroupThreads / consumers;
+    return std::min(share, target.limits.registersPerThread) / kRegisterStep *
+           kRegisterStep;
   };
   // The producer's 64-bit index arithmetic spills below 56, which costs less
   // than a spill among the consumers.

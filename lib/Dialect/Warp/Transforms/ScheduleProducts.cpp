@@ -140,14 +140,10 @@ bool BlockScheduler::canCarryRound(scf::ForOp loop) {
     }
     if (pending.continued)
       continue;
-    Value first = pending.dot;
-    while (auto dot = first.getDefiningOp<DotOp>())
-      first = dot.getAddend();
-    auto carried = dyn_cast<BlockArgument>(first);
-    OpOperand *yielded =
-        carried ? loop.getTiedLoopYieldedValue(carried) : nullptr;
-    if (!yielded || yielded->get() != pending.dot || !carried.hasOneUse() ||
-        !pending.dot->hasOneUse())
+    DotOp first = pending.dot;
+    while (auto earlier = first.getAddend().getDefiningOp<DotOp>())
+      first = earlier;
+    if (!goesStraightRound(first, pending.dot))
       return false;
   }
   return true;

@@ -89,7 +89,8 @@ LogicalResult stageStores(gpu::GPUFuncOp kernel,
     OpBuilder b(store);
     StoreOp::create(b, store.getLoc(), store.getValue(), store.getTensor(),
                     store.getSubscripts(), store.getLengths(), store.getKinds(),
-                    map, box, /*slots=*/1, IntegerAttr());
+                    map, box, /*slots=*/1, IntegerAttr(), IntegerAttr(),
+                    /*exact=*/false);
     store.erase();
   }
   return success();

@@ -7,6 +7,9 @@
 
 namespace kiln::warp {
 
+/// Registers are handed out in steps of this many.
+inline constexpr int64_t kRegisterStep = 8;
+
 /// Calls `action` on each kernel until one fails. It is an error if the module
 /// has no target, or a kernel lacks one of the attributes in `needs`.
 mlir::LogicalResult forEachKernel(
@@ -41,6 +44,13 @@ tile::LoadOp findCopyableLoad(mlir::Value tile);
 
 /// Whether `dot` can be issued without waiting for its end.
 bool canRunInBackground(DotOp dot);
+
+/// Whether `last` gives the next value of the sum that `first` adds to, round
+/// their loop, and nothing else uses either.
+bool goesStraightRound(DotOp first, DotOp last);
+
+/// The registers that each thread has at launch, beside a producer's warpgroup.
+int64_t countLaunchRegisters(mlir::gpu::GPUFuncOp kernel);
 
 /// The most columns of a WGMMA in this op's kernel. ptxas holds one
 /// instruction's sums against the registers at launch, whatever `setmaxnreg`

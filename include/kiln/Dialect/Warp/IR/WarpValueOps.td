@@ -34,13 +34,18 @@ def Warp_StoreOp : Warp_Op<"store",
   let description = [{
     A warp writes one `box` of its registers at a time into one of its `slots`.
     With a `map`, TMA stores the box, unless the tile ends before the tensor
-    does. Otherwise the warp reads it back and stores whole rows.
+    does or begins before it, which `exact` rules out. Otherwise the warp reads
+    it back and stores whole rows.
+
+    With `part`, the op stores only the box of that number. The parts of a value
+    are stored in their order.
   }];
   let arguments = !con((ins Tile_Tile:$value,
                             Arg<Tile_TensorType, "", [MemWrite]>:$tensor),
       Tile_subscripts,
       (ins Optional<AnyType>:$map, TypeAttrOf<Warp_BufferType>:$box,
-           ConfinedAttr<I64Attr, [IntPositive]>:$slots, OptionalAttr<I64Attr>:$offset));
+           ConfinedAttr<I64Attr, [IntPositive]>:$slots, OptionalAttr<I64Attr>:$offset,
+           OptionalAttr<I64Attr>:$part, UnitAttr:$exact));
   let assemblyFormat = !strconcat("$value `,`", Tile_subscriptSyntax, [{
     (`by` $map^ `:` type($map))? attr-dict `:` type($value) `->`
     qualified(type($tensor))
@@ -49,6 +54,8 @@ def Warp_StoreOp : Warp_Op<"store",
     ::llvm::ArrayRef<int64_t> getCapacities() {
       return getValue().getType().getShape();
     }
+    /// How many boxes each warp stores.
+    int64_t countBoxes();
   }];
 }
 

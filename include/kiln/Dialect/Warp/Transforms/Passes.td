@@ -140,6 +140,14 @@ def JoinProducts : PlanPass<"warp-join-products"> {
   }];
 }
 
+def DeferStores : PlanPass<"warp-defer-stores"> {
+  let summary = "Spreads a tile's store over the first steps of the block's next tile";
+  let description = [{
+    The result waits in registers, already narrowed, and each step stores one box
+    of it while the tensor cores work.
+  }];
+}
+
 def FinishPlan : PlanPass<"warp-finish-plan"> {
   let summary = "Allocates shared memory and states the shape of the launch";
 }
