@@ -2,6 +2,7 @@
 
 #include "Subject.h"
 
+#include "kiln/Dialect/Tile/IR/Entries.h"
 #include "kiln/Package/Files.h"
 #include "kiln/Pipelines/Pipelines.h"
 #include "kiln/Support/Nearest.h"
@@ -94,7 +95,7 @@ Result<std::vector<Subject>> findSubjects(const frontend::Program &program) {
   std::vector<Subject> subjects;
   if (stageOf(program.module.get()) > Stage::Tile)
     return subjects;
-  for (func::FuncOp entry : tuning::entriesOf(program.module.get())) {
+  for (func::FuncOp entry : tile::entriesOf(program.module.get())) {
     if (entry.isExternal())
       continue;
     Subject &subject = subjects.emplace_back(entry, entry.getName().str());

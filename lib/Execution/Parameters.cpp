@@ -2,6 +2,7 @@
 
 #include "kiln/Execution/Call.h"
 
+#include "kiln/Dialect/Tile/IR/Entries.h"
 #include "kiln/Dialect/Tile/IR/Tile.h"
 
 using namespace mlir;
@@ -36,7 +37,7 @@ Result<std::vector<Parameter>> parametersOf(func::FuncOp entry) {
                                  getAffineConstantExprs(tensor.getShape(),
                                                         entry.getContext()),
                                  entry.getContext());
-    } else if (entry.getArgAttr(index, tile::kSizeAttr)) {
+    } else if (tile::isSize(entry.getArgument(index))) {
       parameter.kind = Parameter::Size;
       if (auto fixed =
               entry.getArgAttrOfType<IntegerAttr>(index, tile::kFixedAttr))

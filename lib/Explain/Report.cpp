@@ -3,6 +3,7 @@
 #include "kiln/Explain/Report.h"
 
 #include "kiln/Dialect/Host/IR/Host.h"
+#include "kiln/Dialect/Tile/IR/Entries.h"
 #include "kiln/Package/Image.h"
 #include "kiln/Pipelines/Pipelines.h"
 #include "kiln/Support/Nearest.h"
@@ -11,13 +12,6 @@
 using namespace mlir;
 
 namespace kiln::explain {
-
-static SmallVector<func::FuncOp> entriesOf(ModuleOp program) {
-  return llvm::filter_to_vector(program.getOps<func::FuncOp>(),
-                                [](func::FuncOp function) {
-                                  return function->hasAttr(tile::kEntryAttr);
-                                });
-}
 
 /// Adds the names that `values` may give for this entry to `names`.
 static Result<EntryCost> costEntry(func::FuncOp entry, Values values,
@@ -31,7 +25,7 @@ static Result<EntryCost> costEntry(func::FuncOp entry, Values values,
     std::string name = named.str();
     if (!llvm::is_contained(names, name))
       names.push_back(name);
-    if (!entry.getArgAttr(index, tile::kSizeAttr))
+    if (!tile::isSize(argument))
       continue;
     if (auto fixed =
             entry.getArgAttrOfType<IntegerAttr>(index, tile::kFixedAttr);
@@ -56,7 +50,7 @@ Result<std::vector<EntryCost>> costEntries(ModuleOp program, StringRef only,
   std::vector<EntryCost> costs;
   std::vector<std::string> entryNames;
   std::vector<std::string> valueNames;
-  for (func::FuncOp entry : entriesOf(program)) {
+  for (func::FuncOp entry : tile::entriesOf(program)) {
     entryNames.push_back(entry.getName().str());
     if (!only.empty() && entry.getName() != only)
       continue;
@@ -81,7 +75,7 @@ FailureOr<std::vector<KernelPlan>>
 planKernels(ModuleOp program, StringRef only,
             const target::Architecture &architecture) {
   OwningOpRef<ModuleOp> copy = program.clone();
-  for (func::FuncOp entry : entriesOf(*copy))
+  for (func::FuncOp entry : tile::entriesOf(*copy))
     if (!only.empty() && entry.getName() != only &&
         entry.symbolKnownUseEmpty(*copy))
       entry.erase();

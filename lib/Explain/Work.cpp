@@ -5,6 +5,7 @@
 
 #include "Sampling.h"
 
+#include "kiln/Dialect/Tile/IR/Entries.h"
 #include "kiln/Dialect/Tile/IR/Tile.h"
 
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
@@ -52,7 +53,7 @@ public:
             IntegerAttr::get(argument.getType(),
                              APInt(argument.getType().getIntOrFloatBitWidth(),
                                    given->second, true, true));
-      if (entry.getArgAttr(index, tile::kSizeAttr))
+      if (tile::isSize(argument))
         sizes.push_back(scalars.lookup(argument));
     }
     Tally tally = run(entry.front());

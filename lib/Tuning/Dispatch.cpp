@@ -5,6 +5,7 @@
 #include "Selection.h"
 
 #include "kiln/Dialect/Host/IR/Host.h"
+#include "kiln/Dialect/Tile/IR/Entries.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/IRMapping.h"
@@ -186,7 +187,7 @@ OwnedModule applyTuning(const Specialiser &specialiser, Targets targets,
                         const Substitutes &substitutes) {
   OwnedModule module = specialiser.getModule().clone();
   module->getContext()->loadDialect<host::HostDialect, scf::SCFDialect>();
-  for (func::FuncOp entry : entriesOf(*module)) {
+  for (func::FuncOp entry : tile::entriesOf(*module)) {
     auto own = substitutes.find(entry.getName().str());
     if (failed(Dispatcher(specialiser, entry)
                    .run(targets, choices,

@@ -1,6 +1,7 @@
 // The last resort for a target that has no room for an entry's tiles: other
 // `tune` values. Only a plan can tell what fits, so this tries them.
 
+#include "kiln/Dialect/Tile/IR/Entries.h"
 #include "kiln/Pipelines/Pipelines.h"
 #include "kiln/Tuning/Dispatch.h"
 
@@ -26,7 +27,7 @@ static Substitutes findSubstitutes(const Specialiser &specialiser,
                                    Targets targets) {
   constexpr size_t kMostTried = 64;
   Substitutes substitutes;
-  for (func::FuncOp entry : entriesOf(specialiser.getModule())) {
+  for (func::FuncOp entry : tile::entriesOf(specialiser.getModule())) {
     std::string name = entry.getName().str();
     std::vector<Candidate> candidates =
         specialiser.spaceOf(name).combinations(kMostTried);

@@ -4,6 +4,7 @@
 
 #include "Json.h"
 
+#include "kiln/Support/Json.h"
 #include "kiln/Support/Text.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -23,6 +24,8 @@ Result<Journal> Journal::open(const std::string &path) {
   auto buffer = MemoryBuffer::getFile(path);
   StringRef text = buffer ? (*buffer)->getBuffer() : "";
   for (StringRef line : split(text, '\n')) {
+    if (isNestedTooDeeply(line))
+      continue;
     json::Value trial = expectedToOptional(json::parse(line)).value_or(nullptr);
     json::Path::Root root;
     json::ObjectMapper mapper(trial, root);

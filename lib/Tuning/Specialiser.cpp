@@ -2,6 +2,7 @@
 
 #include "kiln/Tuning/Specialiser.h"
 
+#include "kiln/Dialect/Tile/IR/Entries.h"
 #include "kiln/Dialect/Tile/IR/Tile.h"
 
 using namespace mlir;
@@ -28,16 +29,9 @@ void HeldDiagnostics::release() {
   held.clear();
 }
 
-SmallVector<func::FuncOp> entriesOf(ModuleOp module) {
-  return llvm::filter_to_vector(module.getOps<func::FuncOp>(),
-                                [](func::FuncOp function) {
-                                  return function->hasAttr(tile::kEntryAttr);
-                                });
-}
-
 void isolate(ArrayRef<func::FuncOp> kept) {
   auto module = kept.front()->getParentOfType<ModuleOp>();
-  for (func::FuncOp other : entriesOf(module))
+  for (func::FuncOp other : tile::entriesOf(module))
     if (!llvm::is_contained(kept, other) &&
         SymbolTable::symbolKnownUseEmpty(other, module))
       other.erase();

@@ -4,13 +4,12 @@
 
 #include "Json.h"
 
-#include "kiln/Package/Library.h"
+#include "kiln/Package/Files.h"
+#include "kiln/Support/Json.h"
 #include "kiln/Support/Text.h"
 
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Format.h"
-#include "llvm/Support/MemoryBuffer.h"
-#include "llvm/Support/Path.h"
 
 using namespace llvm;
 
@@ -34,33 +33,15 @@ static bool fromJSON(const json::Value &value, Choice &choice,
          mapper.mapOptional("microseconds", choice.microseconds);
 }
 
-/// The parser recurses once for each bracket that is open.
-static bool isTooDeep(StringRef text) {
-  constexpr int kDeepest = 64;
-  int depth = 0;
-  bool isQuoted = false;
-  for (size_t at = 0; at < text.size() && depth <= kDeepest; ++at) {
-    if (text[at] == '\\')
-      ++at;
-    else if (text[at] == '"')
-      isQuoted = !isQuoted;
-    else if (!isQuoted)
-      depth += StringRef("[{").contains(text[at]) -
-               StringRef("]}").contains(text[at]);
-  }
-  return depth > kDeepest;
-}
-
 Result<std::vector<Choice>> readTuning(const std::string &path) {
-  auto buffer = MemoryBuffer::getFile(path);
-  if (!buffer)
-    return Failure{"cannot read " + inQuotes(path) + ": " +
-                   buffer.getError().message()};
+  Result<std::string> bytes = package::readFile(path);
+  if (!bytes)
+    return bytes.failure();
   auto malformed = [&](const std::string &why) {
     return Failure{inQuotes(path) + " is no tuning file: " + why};
   };
-  std::string text = decodeText((*buffer)->getBuffer());
-  if (isTooDeep(text))
+  std::string text = decodeText(*bytes);
+  if (isNestedTooDeeply(text))
     return malformed("it is nested too deeply");
   Expected<json::Value> document = json::parse(text);
   if (!document)
@@ -132,10 +113,7 @@ std::optional<Failure> recordChoice(const std::string &path,
   });
   choices->push_back(choice);
   std::ranges::sort(*choices, {}, caseOf);
-  StringRef folder = sys::path::parent_path(path);
-  return package::writeFiles(
-      {{sys::path::filename(path).str(), formatTuning(*choices)}},
-      folder.empty() ? "." : folder);
+  return package::writeFile(path, formatTuning(*choices));
 }
 
 } // namespace kiln::tuning

@@ -4,6 +4,7 @@
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 
+#include "kiln/Dialect/Tile/IR/Entries.h"
 #include "kiln/Support/Nearest.h"
 #include "kiln/Support/Text.h"
 #include "kiln/Tuning/Specialiser.h"
@@ -36,7 +37,7 @@ Result<CallWords> readCall(ArrayRef<std::string> words,
 }
 
 Result<func::FuncOp> chooseEntry(ModuleOp module, const CallWords &call) {
-  SmallVector<func::FuncOp> entries = tuning::entriesOf(module);
+  SmallVector<func::FuncOp> entries = tile::entriesOf(module);
   std::vector<std::string> names;
   for (func::FuncOp entry : entries)
     names.push_back(entry.getName().str());

@@ -6,6 +6,7 @@
 #include "Sources.h"
 
 #include "kiln/Contract/Contract.h"
+#include "kiln/Dialect/Tile/IR/Entries.h"
 #include "kiln/Package/Files.h"
 #include "kiln/Support/Nearest.h"
 #include "kiln/Support/Text.h"
@@ -135,7 +136,7 @@ void addOriginsOfIr(frontend::Program &program, ArrayRef<std::string> files) {
   for (const std::string &path : files)
     if (StringRef(path).ends_with_insensitive(".mlir"))
       file = path;
-  for (func::FuncOp entry : tuning::entriesOf(*program.module))
+  for (func::FuncOp entry : tile::entriesOf(*program.module))
     program.origins.try_emplace(entry.getName().str(),
                                 frontend::Origin{.file = file});
 }

@@ -25,13 +25,14 @@ if(Libraries IN_LIST Kiln_FIND_COMPONENTS)
 endif()
 
 # kiln_add_library(NAME [STATIC | SHARED] [NO_PTX] SOURCES file...
-#                  [TARGETS target...] [DEFINES NAME=VALUE...] [TARGET_DIRS folder...])
+#                  [TARGETS target...] [DEFINES NAME=VALUE...] [TARGET_DIRS folder...]
+#                  [TUNING file...])
 #
 # Declares the target NAME. What links it can include NAME.h. It is built again
-# when a source, an import, a target document or Kiln itself changes.
+# when a source, an import, a target document, a tuning file or Kiln itself changes.
 function(kiln_add_library name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "STATIC;SHARED;NO_PTX" ""
-                        "SOURCES;TARGETS;DEFINES;TARGET_DIRS")
+                        "SOURCES;TARGETS;DEFINES;TARGET_DIRS;TUNING")
   if(arg_UNPARSED_ARGUMENTS)
     message(FATAL_ERROR "kiln_add_library: unknown arguments: ${arg_UNPARSED_ARGUMENTS}")
   elseif(NOT arg_SOURCES)
@@ -62,6 +63,10 @@ function(kiln_add_library name)
     list(APPEND patterns ${directory}/*.[Tt][Oo][Mm][Ll] ${directory}/*.[Jj][Ss][Oo][Nn])
   endforeach()
   file(GLOB documents CONFIGURE_DEPENDS ${patterns})
+  foreach(tuning IN LISTS arg_TUNING)
+    cmake_path(ABSOLUTE_PATH tuning)
+    list(APPEND options --tuning ${tuning})
+  endforeach()
   set(sources "")
   foreach(source IN LISTS arg_SOURCES)
     cmake_path(ABSOLUTE_PATH source)

@@ -66,9 +66,6 @@ private:
   Load load;
 };
 
-/// A module's entries, in order.
-llvm::SmallVector<mlir::func::FuncOp> entriesOf(mlir::ModuleOp module);
-
 /// Removes the other entries of their module, so that they are not compiled.
 void isolate(llvm::ArrayRef<mlir::func::FuncOp> kept);
 

@@ -9,6 +9,12 @@ using namespace mlir;
 
 namespace kiln::tile {
 
+SmallVector<func::FuncOp> entriesOf(ModuleOp module) {
+  return llvm::filter_to_vector(
+      module.getOps<func::FuncOp>(),
+      [](func::FuncOp function) { return function->hasAttr(kEntryAttr); });
+}
+
 bool isSize(Value value) {
   auto argument = dyn_cast<BlockArgument>(value);
   if (!argument || !argument.getOwner()->isEntryBlock())

@@ -1,4 +1,4 @@
-// The parts of an entry.
+// The entries of a program, and their parts.
 
 #ifndef KILN_DIALECT_TILE_IR_ENTRIES_H
 #define KILN_DIALECT_TILE_IR_ENTRIES_H
@@ -8,6 +8,9 @@
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 
 namespace kiln::tile {
+
+/// A module's entries, in order.
+llvm::SmallVector<mlir::func::FuncOp> entriesOf(mlir::ModuleOp module);
 
 /// Whether `value` is an argument of an entry that stands for a size.
 bool isSize(mlir::Value value);
