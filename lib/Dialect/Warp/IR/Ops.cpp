@@ -30,6 +30,12 @@ int64_t ChannelOp::getStageBytes() {
   return getBufferOffset(getType().getBuffers().size());
 }
 
+int64_t ChannelOp::getBytes() {
+  ArrayRef<BufferType> buffers = getType().getBuffers();
+  return static_cast<int64_t>(getStages() - 1) * getStageBytes() +
+         getBufferOffset(buffers.size() - 1) + buffers.back().getBytes();
+}
+
 int64_t ChannelOp::getAlignment() {
   int64_t alignment = 1;
   for (BufferType buffer : getType().getBuffers())

@@ -183,9 +183,12 @@ LogicalResult deferStores(gpu::GPUFuncOp kernel,
   if (!roles)
     return success();
   Value value = stores[0].getValue();
-  int64_t wanted = estimateRegisters(kernel) +
-                   layoutOf(value).countRegisters() *
-                       getElementTypeOrSelf(value).getIntOrFloatBitWidth() / 32;
+  int64_t bits = getElementTypeOrSelf(value).getIntOrFloatBitWidth();
+  // A wider value may be the sum itself, which LLVM would copy before its wait.
+  if (bits >= 32)
+    return success();
+  int64_t wanted =
+      estimateRegisters(kernel) + layoutOf(value).countRegisters() * bits / 32;
   RegisterShares shares = shareRegisters(kernel, target, wanted);
   std::optional<Deferral> deferral = Deferral::find(stores[0], roles);
   if (!deferral || shares.consumer < wanted)

@@ -26,6 +26,8 @@ def Warp_ChannelOp : Warp_Op<"channel"> {
     /// Where a buffer starts within its stage.
     int64_t getBufferOffset(size_t index);
     int64_t getStageBytes();
+    /// All stages, without the padding of the last.
+    int64_t getBytes();
     int64_t getAlignment();
   }];
 }
