@@ -95,8 +95,8 @@ static int64_t layOut(gpu::GPUFuncOp kernel, bool record) {
     end = std::max(end, scratchBytes(op));
     if (auto channel = dyn_cast<ChannelOp>(op)) {
       auto stages = static_cast<int64_t>(channel.getStages());
-      needs.insert({channel.getAlignment(),
-                    {op, "offset", channel.getBytes()}});
+      needs.insert(
+          {channel.getAlignment(), {op, "offset", channel.getBytes()}});
       if (channel.getBulk())
         needs.insert(
             {kMbarrierBytes, {op, "barriers", 2 * stages * kMbarrierBytes}});
