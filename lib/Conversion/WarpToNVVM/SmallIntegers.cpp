@@ -76,6 +76,7 @@ SmallVector<Registers> pairsOf(const Registers &values) {
     pairs.push_back({values[i], values[std::min(i + 1, values.size() - 1)]});
   return pairs;
 }
+
 bool fitsMantissa(Type integer, Type real) {
   return (integer.isInteger(4) && (real.isF16() || real.isBF16())) ||
          (integer.isInteger(8) && real.isF16());

@@ -7,8 +7,6 @@
 #include "kiln/Dialect/Warp/Analysis/Kernel.h"
 #include "kiln/Dialect/Warp/Transforms/Passes.h"
 
-#include "mlir/IR/IRMapping.h"
-
 using namespace mlir;
 
 namespace kiln::warp {
