@@ -44,6 +44,7 @@ def configure(config, lit_config):
             ("%sim", f"{build}/lib/sim"),
             ("%cuda_include", config.cuda_include_dir),
             ("%exits", f"{source}/test/Inputs/exits"),
+            ("%miscompile", f"{source}/test/Inputs/miscompile"),
         ]
     ]
     # `kiln-lit -Dgpu=1` adds the tests that need a GPU, and PyTorch in the tests' Python.

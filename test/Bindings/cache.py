@@ -9,7 +9,8 @@ from pathlib import Path
 
 import kiln
 import numpy as np
-from device_arrays import Array, raises
+from device_arrays import Array
+from expect import raises
 from kiln.tools import run_kiln
 
 PROGRAM = """

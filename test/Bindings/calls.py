@@ -7,7 +7,8 @@ import sys
 import kiln
 import ml_dtypes
 import numpy as np
-from device_arrays import Array, raises
+from device_arrays import Array
+from expect import raises
 from numpy.testing import assert_array_equal as same
 
 mixed, examples = sys.argv[1:]

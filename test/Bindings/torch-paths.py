@@ -7,7 +7,8 @@ from types import SimpleNamespace
 
 import kiln
 import numpy as np
-from device_arrays import Array, raises
+from device_arrays import Array
+from expect import raises
 from kiln import driver
 from numpy.testing import assert_array_equal as same
 

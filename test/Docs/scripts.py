@@ -78,7 +78,6 @@ COVERS = {
     ),
     "utils/bench/python-call": Cover(MOCKED, gpu="PYTHONPATH=build/python {}"),
     "utils/bench/matmul.py": Cover(f"{MOCKED} --help", gpu="{}"),
-    "utils/bench/edges.py": Cover(f"{MOCKED} --help", gpu="{}"),
     "utils/bench/table.py": Cover(f"{MOCKED} --list", gpu="{} -o bench"),
     "utils/bench/table.py '^bf16' int4 --skip Triton": Cover(f"{MOCKED} --list", gpu="{} -o bench"),
     "utils/bench/table.py 1024x1024 --also 'BN=128 BK=128'": Cover(

@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+from references import softmax
 
 docs = Path(sys.argv[1])
 random = np.random.default_rng(0)
@@ -28,11 +29,6 @@ def check(name, expected, **inputs):
 def data(*shape):
     """Multiples of a quarter, which bf16 holds exactly."""
     return random.integers(-8, 9, shape).astype(np.float32) / 4
-
-
-def softmax(x):
-    weights = np.exp(x - x.max(-1, keepdims=True))
-    return weights / weights.sum(-1, keepdims=True)
 
 
 x, w, bias = data(20, 300), data(140, 300), data(140)

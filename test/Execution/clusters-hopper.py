@@ -12,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import torch
-from on_gpu import Library
+from torch_library import Library
 
 SOURCE = (Path(__file__).parents[2] / "docs/examples/mixed_matmul.kiln").read_text()
 CLUSTERS = [(8, 1), (2, 1), (1, 2), (2, 2), (4, 1), (4, 2), (1, 8)]

@@ -23,7 +23,7 @@ SIZE = 1_0_24; SCALE = 0x10;
 
 def f[N,](
     x: f32[N],  # a comment in brackets
-y: out[f32[N],],
+y: out[f32[N,]],
 ) -> None:
   # A comment's indentation means nothing.
     for (i) in parallel(tiles(N, size=SIZE)):
@@ -51,7 +51,7 @@ def refused(data, *parts):
 def test_spellings_give_the_same_module():
     expected = translate(PLAIN).stdout
     assert "tile.parallel" in expected
-    for text in PLAIN, ORNATE.replace("out[f32[N],]", "out[f32[N,]]"):
+    for text in PLAIN, ORNATE:
         for variant in text, text.replace("\n", "\r\n"), text.replace("\n", "\r"), "\ufeff" + text:
             assert translate(variant).stdout == expected, translate(variant).stderr
     assert translate(PLAIN.replace("    ", "\t")).stdout == expected

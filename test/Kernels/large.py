@@ -4,7 +4,7 @@
 # RUN: %python %s
 
 import torch
-from on_gpu import Library
+from torch_library import Library
 
 ROWS, WIDTH = 2**21 + 40, 1024
 

@@ -2,7 +2,7 @@
 # RUN: %python %s | FileCheck %s
 
 from expect import Bench
-from kernels import wait
+from ptx import wait
 
 bench = Bench()
 

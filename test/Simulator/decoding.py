@@ -4,8 +4,9 @@
 
 import sys
 
+from data import noise
 from expect import Bench
-from kernels import entry, module, noise
+from ptx import entry, module
 
 bench = Bench(sys.argv[1])
 

@@ -29,7 +29,7 @@ from pathlib import Path
 
 import numpy as np
 from driver import Driver, DriverError
-from kernels import entry, module
+from ptx import entry, module
 
 
 def build():

@@ -3,7 +3,7 @@
 # RUN: for seed in 0 1; do KILN_SIM_SEED=$seed %python %s | FileCheck %s || exit 1; done
 
 from expect import READ, WRITE, Bench, read_thread
-from kernels import wait
+from ptx import wait
 
 bench = Bench()
 SYNC, REWRITE = "bar.warp.sync -1;", "st.shared.u32 [%r100], 999;"

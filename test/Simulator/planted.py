@@ -6,14 +6,14 @@
 # RUN:   KILN_SIM_DEVICE=$target KILN_SIM_SMS=1 KILN_SIM_PTX=edited.ptx %python %s $target \
 # RUN:   || exit 1; done
 
-import ctypes as c
 import re
 import sys
 from pathlib import Path
 
 import numpy as np
+from c_library import CLibrary
+from data import encode, small_integers
 from driver import Driver
-from kernels import encode, small_integers
 
 M, N, K = 512, 256, 1024
 RACE, DEADLOCK = "shared-memory race", "deadlock in kernel"
@@ -67,19 +67,8 @@ FAULTS = {
 }
 
 
-class Status(c.Structure):
-    _fields_ = [("code", c.c_int32), ("message", c.c_char_p)]
-
-
-driver, library = Driver(), c.CDLL("./libplanted.so")
+driver, library = Driver(), CLibrary("libplanted.so")
 a, b = small_integers(M * K, 1).reshape(M, K), small_integers(N * K, 2).reshape(N, K)
-
-
-def call(name, *arguments):
-    function = getattr(library, f"planted_{name}")
-    function.restype = Status
-    status = function(*(c.c_int64(x) if isinstance(x, int) else x for x in arguments))
-    assert status.code == 0, status.message
 
 
 def run(entry, ptx):
@@ -88,10 +77,9 @@ def run(entry, ptx):
     driver.restart()
     result = np.zeros((M, N), np.float16 if entry == "narrow" else np.float32)
     arrays = [encode(a, "bf16"), encode(b, "bf16"), result]
-    buffers, context = [driver.buffer(array) for array in arrays], c.c_void_p()
-    call("init", c.byref(context))
-    call("prepare", context)
-    call(entry, context, 0, *(buffer.address for buffer in buffers), M, N, K, 0, 0)
+    buffers = [driver.buffer(array) for array in arrays]
+    library.prepare()
+    library.launch(entry, *(buffer.address for buffer in buffers), M, N, K)
     if driver.status("cuCtxSynchronize") != "SUCCESS":
         return driver.report()
     assert np.array_equal(buffers[2].read(), a.astype(np.float32) @ b.T.astype(np.float32))

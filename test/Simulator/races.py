@@ -4,7 +4,7 @@
 # RUN: KILN_SIM_HAZARDS=0 %python %s | FileCheck %s --check-prefix=OFF
 
 from expect import READ, WRITE, Bench, read_thread
-from kernels import wait
+from ptx import wait
 
 bench = Bench()
 FULL = "[%smem+16384]"

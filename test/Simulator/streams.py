@@ -9,7 +9,7 @@ import sys
 
 import numpy as np
 from driver import Driver, DriverError
-from kernels import entry, module
+from ptx import entry, module
 
 APPEND = "ld.global.u64 %d1, [%out]; mad.lo.u64 %d1, %d1, 10, %digit; st.global.u64 [%out], %d1;"
 IMAGE = module(

@@ -5,9 +5,7 @@ import ctypes
 import random
 import statistics
 import subprocess
-import tempfile
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeAlias
@@ -90,25 +88,6 @@ def compile_program(kiln: str, program: Program, output: Path) -> Path:
     return output / "libops.so"
 
 
-def build(kiln: str, programs: Sequence[Program]) -> list[Library]:
-    """Compiles the programs side by side, and loads them."""
-    with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor() as pool:
-
-        def compile_one(index: int) -> Path:
-            return compile_program(kiln, programs[index], Path(folder) / str(index))
-
-        return [Library(path) for path in pool.map(compile_one, range(len(programs)))]
-
-
-def assert_close(result: torch.Tensor, reference: torch.Tensor, slack: float) -> None:
-    """Every element is within its type's rounding, plus `slack` times the reference's RMS."""
-    rms = reference.square().mean().sqrt()
-    bound = torch.finfo(result.dtype).eps * reference.abs() + slack * rms
-    wrong = int((~((result.double() - reference).abs() <= bound)).sum())
-    if wrong:
-        raise AssertionError(f"{wrong} of {result.numel()} elements differ from the reference")
-
-
 def count_copies(footprint: int) -> int:
     """How many sets of tensors of this many bytes to rotate through, to leave the L2 behind."""
     return min(1 + 3 * int(torch.cuda.get_device_properties(0).L2_cache_size) // footprint, 64)
@@ -121,7 +100,7 @@ def trimmed_mean(times: Sequence[float]) -> float:
 
 
 def compare(
-    contenders: Mapping[str, Callable[[int], object]], copies: int, rounds: int = 41
+    contenders: Mapping[str, Callable[[int], object]], copies: int, rounds: int
 ) -> dict[str, float]:
     """The seconds of a call, for functions that take the number of a set of tensors.
 

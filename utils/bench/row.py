@@ -48,8 +48,7 @@ class Row:
 
 
 def from_library(file: str, entry: str, **defines: object) -> Program:
-    tuning = TUNING if TUNING.exists() else None
-    return Program(LIBRARY / f"{file}.kiln", defines=defines, tuning=tuning, entry=entry)
+    return Program(LIBRARY / f"{file}.kiln", defines=defines, tuning=TUNING, entry=entry)
 
 
 def from_examples(file: str, entry: str | None = None, **defines: object) -> Program:

@@ -1,8 +1,7 @@
-"""A least array library on the simulated device: DLPack, and `empty` from the array API."""
+"""A minimal array library on the simulated device: DLPack, and `empty` from the array API."""
 
 import ctypes
 import sys
-from contextlib import contextmanager
 
 import numpy as np
 from kiln import driver
@@ -52,13 +51,3 @@ class Array:
 
 def empty(shape, dtype, device):
     return Array(np.full(shape, 77, dtype), device)
-
-
-@contextmanager
-def raises(kind, text):
-    try:
-        yield
-    except kind as error:
-        assert text in str(error), error
-    else:
-        raise AssertionError(f"no {kind.__name__} with '{text}'")

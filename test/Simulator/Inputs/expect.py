@@ -2,7 +2,7 @@
 
 import numpy as np
 from driver import Driver, DriverError
-from kernels import entry, module
+from ptx import entry, module
 
 SHARED = 32768
 # Each thread has a word of shared memory, at %r100.

@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from kernels import encode, noise, small_integers
+from data import encode, noise, small_integers
 
 SOURCE = Path(__file__).parent.parent / "compiled.cu"
 

@@ -1,7 +1,8 @@
 """Tensor copies of every rank and swizzle, within the tensor and across its edges."""
 
 import numpy as np
-from kernels import copy_shared, entry, module, noise, wait
+from data import noise
+from ptx import copy_shared, entry, module, wait
 
 SHARED = 16384
 BARRIER = f"[%smem+{SHARED}]"

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from kernels import small_integers
+from data import small_integers
 
 EXAMPLES = Path(__file__).parents[4] / "docs" / "examples"
 # Each run is an example, the shapes of its integer-valued inputs, and its other arguments.

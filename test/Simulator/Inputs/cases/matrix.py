@@ -4,7 +4,8 @@ from functools import partial
 from itertools import product
 
 import numpy as np
-from kernels import copy_shared, each_thread, entry, module, noise, operand_bytes, registers
+from data import noise, operand_bytes
+from ptx import copy_shared, each_thread, entry, module, registers
 
 SHARED = 65536
 BITS = {"f16": 16, "bf16": 16, "tf32": 32, "e4m3": 8, "e5m2": 8, "s8": 8, "u8": 8}

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 from driver import MAX_DYNAMIC_SHARED, DriverError
-from kernels import entry, module
+from ptx import entry, module
 
 EMPTY = module(entry("k", "", ""), entry("bounded", "", "", ".maxntid 64"))
 

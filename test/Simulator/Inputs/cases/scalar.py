@@ -4,7 +4,8 @@ from functools import partial
 from itertools import product
 
 import numpy as np
-from kernels import entry, module, noise
+from data import noise
+from ptx import entry, module
 
 COUNT = 1024
 ROUNDINGS = ["rn", "rz", "rm", "rp"]

@@ -3,7 +3,8 @@
 from functools import partial
 
 import numpy as np
-from kernels import each_thread, entry, module, noise
+from data import noise
+from ptx import each_thread, entry, module
 
 # Each body finds noise in %r0 and %r1, and leaves its results in %r2 and %r3.
 ALL = "0xffffffff"

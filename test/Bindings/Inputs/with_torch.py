@@ -4,7 +4,7 @@ from pathlib import Path
 
 import kiln
 import torch
-from device_arrays import raises
+from expect import raises
 
 here = Path(__file__).resolve().parent
 ops = kiln.compile([here / "mixed.kiln", here.parents[2] / "docs/examples/fork_join.kiln"])
