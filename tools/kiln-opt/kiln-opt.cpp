@@ -31,6 +31,22 @@ static FailureOr<std::string> translate(const std::string &path,
   return text;
 }
 
+/// Leaves to --help-hidden the hundreds of options that linking LLVM brings.
+static void shortenHelp() {
+  auto &options = llvm::cl::getRegisteredOptions();
+  // Every pass and pipeline is a name of the one option that has "cse".
+  llvm::SmallPtrSet<llvm::cl::Option *, 16> kept;
+  for (StringRef name :
+       {"D", "cse", "help", "help-hidden", "mlir-print-debuginfo",
+        "mlir-print-ir-after-all", "mlir-timing", "pass-pipeline",
+        "split-input-file", "verify-diagnostics", "version"})
+    kept.insert(options.lookup(name));
+  for (const auto &[name, option] : options)
+    if (option->getOptionHiddenFlag() != llvm::cl::ReallyHidden)
+      option->setHiddenFlag(kept.contains(option) ? llvm::cl::NotHidden
+                                                  : llvm::cl::Hidden);
+}
+
 int main(int argc, char **argv) {
   llvm::cl::list<std::string> defines(
       "D", llvm::cl::Prefix, llvm::cl::value_desc("NAME=VALUE"),
@@ -41,8 +57,16 @@ int main(int argc, char **argv) {
   DialectRegistry registry;
   kiln::registerDialects(registry);
   kiln::registerPasses();
-  auto [input, output] =
-      registerAndParseCLIOptions(argc, argv, "Kiln's pass driver\n", registry);
+  llvm::cl::extrahelp examples(R"(
+EXAMPLES:
+
+  kiln-opt matmul.kiln -D T=f16 --kiln-to-tile
+  kiln-opt matmul.kiln --kiln-to-tile --kiln-to-outlined=targets=H100 --kiln-to-warp -o planned.mlir
+  kiln-opt planned.mlir --warp-to-nvvm
+)");
+  std::string header = registerCLIOptions("Kiln's pass driver\n", registry);
+  shortenHelp();
+  auto [input, output] = parseCLIOptions(argc, argv, header);
   if (!StringRef(input).ends_with_insensitive(".kiln"))
     return asMainReturnCode(MlirOptMain(argc, argv, input, output, registry));
 
