@@ -2,11 +2,11 @@
 
 #include "HostCode.h"
 
-#include "kiln/Dialect/Tile/IR/Tile.h"
+#include "kiln/Dialect/Tile/IR/Entries.h"
+#include "kiln/Dialect/Tile/Transforms/DeadOps.h"
 
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
-#include "mlir/IR/Iterators.h"
 
 #include <numeric>
 
@@ -18,19 +18,15 @@ namespace kiln::contract {
 /// `tripwire`, if any, becomes an assert that fails.
 static func::FuncOp isolateAsserts(func::FuncOp entry, int64_t tripwire = -1) {
   func::FuncOp clone = entry.clone();
-  clone.walk<WalkOrder::PreOrder>([&](tile::ParallelOp kernel) {
+  for (tile::ParallelOp kernel : tile::kernelsOf(clone)) {
     ImplicitLocOpBuilder builder(kernel.getLoc(), kernel);
     if (tripwire-- == 0)
       cf::AssertOp::create(builder, arith::ConstantIntOp::create(builder, 0, 1),
                            "reached");
     kernel.erase();
-    return WalkResult::skip();
-  });
+  }
   clone.walk([](tile::ScratchOp scratch) { scratch.erase(); });
-  clone.walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
-    if (isOpTriviallyDead(op))
-      op->erase();
-  });
+  tile::eraseDeadOps(clone);
   return clone;
 }
 
@@ -38,10 +34,8 @@ HostCode::HostCode(const Subject &subject)
     : subject(subject), asserts(isolateAsserts(subject.reference)) {
   func::FuncOp entry = subject.reference;
   entry.getContext()->loadDialect<cf::ControlFlowDialect>();
-  entry.walk<WalkOrder::PreOrder>([&](tile::ParallelOp) {
-    tripwires.emplace_back(isolateAsserts(entry, std::ssize(tripwires)));
-    return WalkResult::skip();
-  });
+  for (int64_t kernel : llvm::seq(std::ssize(tile::kernelsOf(entry))))
+    tripwires.emplace_back(isolateAsserts(entry, kernel));
 }
 
 bool HostCode::passes(func::FuncOp code, const Values &values) const {

@@ -6,6 +6,7 @@
 #include "kiln/Conversion/HostPasses.h"
 #include "kiln/Dialect/Host/IR/Exports.h"
 #include "kiln/Dialect/Host/IR/Host.h"
+#include "kiln/Dialect/Tile/IR/Entries.h"
 #include "kiln/Dialect/Tile/Transforms/Passes.h"
 #include "kiln/Dialect/Warp/IR/Warp.h"
 #include "kiln/Dialect/Warp/Transforms/Passes.h"
@@ -14,7 +15,6 @@
 #include "mlir/Conversion/GPUToNVVM/GPUToNVVMPass.h"
 #include "mlir/Conversion/ReconcileUnrealizedCasts/ReconcileUnrealizedCasts.h"
 #include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
-#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/GPU/Transforms/Passes.h"
 #include "mlir/Dialect/MemRef/Transforms/Passes.h"
 #include "mlir/Pass/PassRegistry.h"
@@ -148,10 +148,7 @@ LogicalResult lowerTo(Stage last, ModuleOp program,
            << kStageNames[static_cast<int>(last)] << "'";
   auto isDue = [&](Stage stage) { return first < stage && stage <= last; };
   PassManager pm(program.getContext());
-  if (first == Stage::Tile &&
-      llvm::any_of(program.getOps<func::FuncOp>(), [](Operation *function) {
-        return function->hasAttr(tile::kEntryAttr);
-      }))
+  if (first == Stage::Tile && !tile::entriesOf(program).empty())
     buildTileStage(pm);
   if (isDue(Stage::Outlined))
     buildOutlinedStage(pm, createOutlineKernelsFor(targets));

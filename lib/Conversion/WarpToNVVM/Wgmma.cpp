@@ -5,6 +5,7 @@
 
 #include "SharedAccess.h"
 #include "kiln/Dialect/Tile/Transforms/Queries.h"
+#include "kiln/Dialect/Warp/Analysis/Products.h"
 #include "kiln/Layout/Fragments.h"
 
 #include "llvm/Support/FormatVariadic.h"

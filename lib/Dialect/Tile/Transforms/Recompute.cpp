@@ -13,9 +13,9 @@ namespace kiln::tile {
 namespace {
 
 /// The ops that a value is computed by.
-class Slice {
+class Recipe {
 public:
-  explicit Slice(Value value) : values(llvm::from_range, ValueRange(value)) {
+  explicit Recipe(Value value) : values(llvm::from_range, ValueRange(value)) {
     for (size_t next = 0; next < values.size(); ++next)
       if (!trace(values[next]))
         inputs.push_back(values[next]);
@@ -45,14 +45,14 @@ private:
 
 /// The entry goes on only if `condition` is `wanted`.
 struct Guard {
-  Slice condition;
+  Recipe condition;
   bool wanted;
 };
 
 } // namespace
 
 /// Takes in a branch or a loop, with what steers it.
-bool Slice::enter(Operation *op) {
+bool Recipe::enter(Operation *op) {
   if (!isa<scf::ForOp, scf::IfOp, scf::WhileOp>(op))
     return false;
   if (!ops.insert(op).second)
@@ -70,13 +70,13 @@ bool Slice::enter(Operation *op) {
   return true;
 }
 
-void Slice::traceVariable(scf::ForOp loop, unsigned index) {
+void Recipe::traceVariable(scf::ForOp loop, unsigned index) {
   values.insert(loop.getInitArgs()[index]);
   values.insert(loop.getYieldedValues()[index]);
 }
 
 /// Adds what `value` needs directly; false if it is an input.
-bool Slice::trace(Value value) {
+bool Recipe::trace(Value value) {
   if (auto argument = dyn_cast<BlockArgument>(value)) {
     Operation *owner = argument.getOwner()->getParentOp();
     unsigned index = argument.getArgNumber();
@@ -116,9 +116,9 @@ bool Slice::trace(Value value) {
   return true;
 }
 
-/// Copies `op` with only the slice's part of its regions.
-Operation *Slice::copy(OpBuilder &builder, Operation &op,
-                       IRMapping &copies) const {
+/// Copies `op` with only the recipe's part of its regions.
+Operation *Recipe::copy(OpBuilder &builder, Operation &op,
+                        IRMapping &copies) const {
   SmallVector<Value> operands;
   for (Value operand : op.getOperands())
     operands.push_back(
@@ -141,7 +141,7 @@ Operation *Slice::copy(OpBuilder &builder, Operation &op,
   return made;
 }
 
-Value Slice::emit(OpBuilder &builder, IRMapping copies, Finish finish) const {
+Value Recipe::emit(OpBuilder &builder, IRMapping copies, Finish finish) const {
   SmallVector<Operation *> originals, steps;
   Value value = values.front();
   value.getParentRegion()
@@ -164,9 +164,9 @@ static std::vector<Guard> guardsOf(Operation *op, const IRMapping &given,
                                    bool mayNotEnd) {
   std::vector<Guard> guards;
   auto add = [&](Value condition, bool wanted) {
-    if (Slice slice(condition); slice.followsFrom(given)) {
-      mayNotEnd |= slice.mayNotEnd();
-      guards.push_back({std::move(slice), wanted});
+    if (Recipe recipe(condition); recipe.followsFrom(given)) {
+      mayNotEnd |= recipe.mayNotEnd();
+      guards.push_back({std::move(recipe), wanted});
     }
   };
   for (; !isa<FunctionOpInterface>(op); op = op->getParentOp()) {
@@ -181,13 +181,13 @@ static std::vector<Guard> guardsOf(Operation *op, const IRMapping &given,
 }
 
 SmallVector<Value> inputsOf(Value value) {
-  return SmallVector<Value>(Slice(value).getInputs());
+  return SmallVector<Value>(Recipe(value).getInputs());
 }
 
 Value recompute(OpBuilder &builder, OpOperand &use, const IRMapping &given,
                 TypedAttr unreached, Finish finish) {
-  Slice slice(use.get());
-  if (!slice.followsFrom(given))
+  Recipe recipe(use.get());
+  if (!recipe.followsFrom(given))
     return {};
   Location location = use.getOwner()->getLoc();
   OpBuilder::InsertionGuard restore(builder);
@@ -199,7 +199,7 @@ Value recompute(OpBuilder &builder, OpOperand &use, const IRMapping &given,
       result = value;
   };
   std::vector<Guard> guards =
-      guardsOf(use.getOwner(), given, slice.mayNotEnd());
+      guardsOf(use.getOwner(), given, recipe.mayNotEnd());
   for (const Guard &guard : llvm::reverse(guards)) {
     Value condition = guard.condition.emit(builder, given);
     auto branch = scf::IfOp::create(builder, location, unreached.getType(),
@@ -209,7 +209,7 @@ Value recompute(OpBuilder &builder, OpOperand &use, const IRMapping &given,
     give(arith::ConstantOp::create(builder, location, unreached));
     builder.setInsertionPointToEnd(branch.getBody(guard.wanted ? 0 : 1));
   }
-  give(slice.emit(builder, given, finish));
+  give(recipe.emit(builder, given, finish));
   return result;
 }
 

@@ -30,6 +30,11 @@ ConstantRange Bounds::infer(BlockArgument argument) {
       loop && argument == loop.getInductionVar())
     return between(of(loop.getLowerBound()).getSignedMin().getSExtValue(),
                    of(loop.getUpperBound()).getSignedMax().getSExtValue());
+  if (auto loop = dyn_cast<tile::ParallelOp>(owner)) {
+    Value count = loop.getCounts()[argument.getArgNumber()];
+    return between(
+        0, std::max<int64_t>(of(count).getSignedMax().getSExtValue(), 0));
+  }
   return anything();
 }
 

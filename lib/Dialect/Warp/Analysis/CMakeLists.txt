@@ -1,2 +1,3 @@
-kiln_component(KilnWarpAnalysis Accesses.cpp Bounds.cpp Kernel.cpp SharedMemory.cpp Slice.cpp
+kiln_component(KilnWarpAnalysis
+  Accesses.cpp Bounds.cpp Decision.cpp Kernel.cpp Products.cpp SharedMemory.cpp Slice.cpp
   LINK KilnTileTransforms KilnWarpDialect)

@@ -2,7 +2,9 @@
 
 #include "WarpCounts.h"
 #include "kiln/Dialect/Tile/Transforms/Queries.h"
+#include "kiln/Dialect/Warp/Analysis/Decision.h"
 #include "kiln/Dialect/Warp/Analysis/Kernel.h"
+#include "kiln/Dialect/Warp/Analysis/Products.h"
 #include "kiln/Dialect/Warp/Transforms/Passes.h"
 
 #include "mlir/Analysis/SliceAnalysis.h"

@@ -1,6 +1,7 @@
 // Moves the last instructions of a loop's product past the next step's barrier.
 
 #include "kiln/Dialect/Warp/Analysis/Kernel.h"
+#include "kiln/Dialect/Warp/Analysis/Products.h"
 #include "kiln/Dialect/Warp/Transforms/Passes.h"
 
 using namespace mlir;

@@ -2,7 +2,6 @@
 
 #include "RegisterCounts.h"
 #include "kiln/Dialect/Tile/Transforms/Queries.h"
-#include "kiln/Dialect/Warp/Analysis/Accesses.h"
 #include "kiln/Dialect/Warp/Analysis/Bounds.h"
 #include "kiln/Dialect/Warp/Analysis/Kernel.h"
 #include "kiln/Dialect/Warp/Transforms/Passes.h"
@@ -44,21 +43,6 @@ bool leavesProductsRunning(scf::ForOp loop) {
   return !waits.empty() && waits.back().getPending() > 0 &&
          isZeroInteger(loop.getLowerBound()) && isOneInteger(loop.getStep()) &&
          Bounds().of(loop.getUpperBound()).getSignedMin().isStrictlyPositive();
-}
-
-/// Whether TMA's clipping is all the masking that `store` needs. That cannot be
-/// told once its subscripts go round a loop.
-bool isExact(StoreOp store) {
-  auto access = cast<tile::AccessOpInterface>(*store);
-  Bounds bounds;
-  for (int64_t d = 0; d < store.getTensor().getType().getRank(); ++d) {
-    int axis = access.getAxis(d);
-    if (!bounds.of(store.getSubscripts()[d]).isAllNonNegative() ||
-        (axis >= 0 &&
-         !endsAtEdge(access, d, layoutOf(store.getValue()).getExtent(axis))))
-      return false;
-  }
-  return true;
 }
 
 std::optional<Deferral> Deferral::find(StoreOp store, RolesOp roles) {
@@ -143,7 +127,6 @@ void Deferral::storeInSteps(ImplicitLocOpBuilder &b, ValueRange held) {
 }
 
 void Deferral::apply() {
-  store.setExact(isExact(store));
   sinkScalars();
   ImplicitLocOpBuilder b(store.getLoc(), tiles.front());
   Value always = arith::ConstantIntOp::create(b, 1, 1);

@@ -1,5 +1,6 @@
 // Turns parallel loops into a loop that strides over the grid.
 
+#include "kiln/Dialect/Tile/Transforms/DeadOps.h"
 #include "kiln/Dialect/Warp/Analysis/Kernel.h"
 #include "kiln/Dialect/Warp/Analysis/Slice.h"
 #include "kiln/Dialect/Warp/Transforms/Passes.h"
@@ -252,7 +253,7 @@ LogicalResult distribute(gpu::GPUFuncOp kernel, const target::Architecture &) {
     GridOp::create(b, b.mul(b.product(countClusters(b, loops.front())), size));
   lower(loops.front(), {b.div(BlockIndexOp::create(b), size),
                         b.div(BlockCountOp::create(b), size)});
-  eraseDeadOps(kernel);
+  tile::eraseDeadOps(kernel);
   return success();
 }
 

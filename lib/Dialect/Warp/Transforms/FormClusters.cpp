@@ -1,6 +1,8 @@
 // Multicasts the tiles that the blocks of a cluster share.
 
+#include "kiln/Dialect/Tile/Transforms/DeadOps.h"
 #include "kiln/Dialect/Warp/Analysis/Accesses.h"
+#include "kiln/Dialect/Warp/Analysis/Decision.h"
 #include "kiln/Dialect/Warp/Analysis/Kernel.h"
 #include "kiln/Dialect/Warp/Analysis/Slice.h"
 #include "kiln/Dialect/Warp/Transforms/Passes.h"
@@ -93,7 +95,7 @@ LogicalResult formClusters(gpu::GPUFuncOp kernel,
     if (!formed)
       loop.removeClusterAttr();
   }
-  eraseDeadOps(kernel);
+  tile::eraseDeadOps(kernel);
   return success();
 }
 

@@ -1,6 +1,7 @@
 // Branches round the selects whose condition is the same in every lane.
 
 #include "PositionTests.h"
+#include "kiln/Dialect/Tile/Transforms/DeadOps.h"
 #include "kiln/Dialect/Tile/Transforms/Queries.h"
 #include "kiln/Dialect/Warp/Analysis/Kernel.h"
 #include "kiln/Dialect/Warp/Transforms/Passes.h"
@@ -64,7 +65,7 @@ LogicalResult guardSelects(gpu::GPUFuncOp kernel,
     if (tile::isTile(select.getCondition()) &&
         layoutOf(select).countRegisters() >= kWorthABranch)
       guard(select);
-  eraseDeadOps(kernel);
+  tile::eraseDeadOps(kernel);
   return success();
 }
 

@@ -1,5 +1,6 @@
 // Splits the shorter last step off a loop, so that the others need no masks.
 
+#include "kiln/Dialect/Tile/Transforms/DeadOps.h"
 #include "kiln/Dialect/Warp/Analysis/Kernel.h"
 #include "kiln/Dialect/Warp/Transforms/Passes.h"
 
@@ -94,7 +95,7 @@ LogicalResult peelRaggedSteps(gpu::GPUFuncOp kernel,
   for (scf::ForOp loop : loops)
     if (tile::LengthOp length = findMaskedLength(loop))
       peel(loop, length);
-  eraseDeadOps(kernel);
+  tile::eraseDeadOps(kernel);
   return success();
 }
 

@@ -1,7 +1,9 @@
 // Lets the threads fill their channels some steps ahead.
 
+#include "kiln/Dialect/Tile/Transforms/DeadOps.h"
 #include "kiln/Dialect/Warp/Analysis/Accesses.h"
 #include "kiln/Dialect/Warp/Analysis/Kernel.h"
+#include "kiln/Dialect/Warp/Analysis/Products.h"
 #include "kiln/Dialect/Warp/Analysis/Slice.h"
 #include "kiln/Dialect/Warp/Transforms/Passes.h"
 
@@ -117,7 +119,7 @@ LogicalResult pipelineLoops(gpu::GPUFuncOp kernel,
     if (std::optional<Slice> slice = findLookahead(channel))
       pipeline(channel, *slice);
   }
-  eraseDeadOps(kernel);
+  tile::eraseDeadOps(kernel);
   return success();
 }
 

@@ -4,6 +4,7 @@
 
 #include "kiln/Dialect/Tile/Transforms/Queries.h"
 #include "kiln/Dialect/Warp/Analysis/Kernel.h"
+#include "kiln/Dialect/Warp/Analysis/Products.h"
 
 using namespace mlir;
 
@@ -35,7 +36,7 @@ RegisterShares shareRegisters(gpu::GPUFuncOp kernel,
                               const target::Architecture &target,
                               int64_t wanted) {
   int64_t consumers = getComputeThreads(kernel);
-  int64_t even = countLaunchRegisters(kernel);
+  int64_t even = countLaunchRegisters(kernel, target.limits);
   auto left = [&](int64_t producer) {
     int64_t share = even + (even - producer) * kGroupThreads / consumers;
     return std::min(share, target.limits.registersPerThread) / kRegisterStep *

@@ -3,6 +3,7 @@
 #include "RegisterCounts.h"
 #include "kiln/Dialect/Tile/Transforms/Queries.h"
 #include "kiln/Dialect/Warp/Analysis/Kernel.h"
+#include "kiln/Dialect/Warp/Analysis/Products.h"
 #include "kiln/Dialect/Warp/Analysis/Slice.h"
 #include "kiln/Dialect/Warp/Transforms/Passes.h"
 

@@ -2,6 +2,7 @@
 
 #include "kiln/Dialect/Tile/Transforms/Queries.h"
 #include "kiln/Dialect/Warp/Analysis/Kernel.h"
+#include "kiln/Dialect/Warp/Analysis/Products.h"
 #include "kiln/Dialect/Warp/Transforms/Passes.h"
 
 using namespace mlir;

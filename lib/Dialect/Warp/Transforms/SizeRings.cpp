@@ -1,6 +1,8 @@
 // Gives channels the stages that shared memory has room for.
 
 #include "RegisterCounts.h"
+#include "kiln/Dialect/Tile/Transforms/DeadOps.h"
+#include "kiln/Dialect/Warp/Analysis/Decision.h"
 #include "kiln/Dialect/Warp/Analysis/Kernel.h"
 #include "kiln/Dialect/Warp/Analysis/SharedMemory.h"
 #include "kiln/Dialect/Warp/Analysis/Slice.h"
@@ -146,7 +148,7 @@ LogicalResult sizeRings(gpu::GPUFuncOp kernel,
                      "no ring can be that deep here");
     decision.choose("stages=" + Twine(reached));
   }
-  eraseDeadOps(kernel);
+  tile::eraseDeadOps(kernel);
   // Later passes copy a loop's step. Placed now, the copies share its buffers.
   allocateShared(kernel);
   return success();

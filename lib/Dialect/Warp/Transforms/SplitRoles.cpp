@@ -1,6 +1,7 @@
 // Moves the filling of bulk channels to a producer thread.
 
 #include "RegisterCounts.h"
+#include "kiln/Dialect/Tile/Transforms/DeadOps.h"
 #include "kiln/Dialect/Tile/Transforms/Queries.h"
 #include "kiln/Dialect/Warp/Analysis/Kernel.h"
 #include "kiln/Dialect/Warp/Analysis/Slice.h"
@@ -55,7 +56,7 @@ LogicalResult splitRoles(gpu::GPUFuncOp kernel,
       DrainOp::create(b, channel.getLoc(), channel);
   for (Operation *op : fills)
     op->erase();
-  eraseDeadOps(kernel);
+  tile::eraseDeadOps(kernel);
   return success();
 }
 

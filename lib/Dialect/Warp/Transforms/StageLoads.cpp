@@ -1,9 +1,12 @@
 // Routes the loads round products through channels.
 
 #include "StagingBuffers.h"
+#include "kiln/Dialect/Tile/Transforms/DeadOps.h"
 #include "kiln/Dialect/Tile/Transforms/Queries.h"
 #include "kiln/Dialect/Warp/Analysis/Accesses.h"
+#include "kiln/Dialect/Warp/Analysis/Decision.h"
 #include "kiln/Dialect/Warp/Analysis/Kernel.h"
+#include "kiln/Dialect/Warp/Analysis/Products.h"
 #include "kiln/Dialect/Warp/Analysis/Slice.h"
 #include "kiln/Dialect/Warp/Transforms/Passes.h"
 
@@ -302,7 +305,7 @@ LogicalResult stageLoads(gpu::GPUFuncOp kernel,
   for (Group &group : groupLoads(loads))
     stage(group, kernel.front().findAncestorOpInBlock(*group.front().load));
   shareComputedOperands(kernel);
-  eraseDeadOps(kernel);
+  tile::eraseDeadOps(kernel);
   for (auto wait : collect<WaitOp>(kernel))
     release(wait);
   return success();

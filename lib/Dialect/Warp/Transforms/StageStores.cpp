@@ -2,6 +2,8 @@
 
 #include "kiln/Dialect/Tile/Transforms/Queries.h"
 #include "kiln/Dialect/Warp/Analysis/Accesses.h"
+#include "kiln/Dialect/Warp/Analysis/Bounds.h"
+#include "kiln/Dialect/Warp/Analysis/Decision.h"
 #include "kiln/Dialect/Warp/Analysis/Kernel.h"
 #include "kiln/Dialect/Warp/Transforms/Passes.h"
 
@@ -61,6 +63,20 @@ BufferType chooseBox(tile::StoreOp store) {
                              getElementTypeOrSelf(store.getValue()));
 }
 
+/// Whether TMA's clipping is all the masking that `store` needs.
+bool isExact(tile::StoreOp store) {
+  auto access = cast<tile::AccessOpInterface>(*store);
+  Bounds bounds;
+  for (int64_t d = 0; d < store.getTensor().getType().getRank(); ++d) {
+    int axis = access.getAxis(d);
+    if (!bounds.of(store.getSubscripts()[d]).isAllNonNegative() ||
+        (axis >= 0 &&
+         !endsAtEdge(access, d, layoutOf(store.getValue()).getExtent(axis))))
+      return false;
+  }
+  return true;
+}
+
 LogicalResult stageStores(gpu::GPUFuncOp kernel,
                           const target::Architecture &target) {
   // Without products, tiles are in layouts that suit memory or are small.
@@ -90,7 +106,7 @@ LogicalResult stageStores(gpu::GPUFuncOp kernel,
     StoreOp::create(b, store.getLoc(), store.getValue(), store.getTensor(),
                     store.getSubscripts(), store.getLengths(), store.getKinds(),
                     map, box, /*slots=*/1, IntegerAttr(), IntegerAttr(),
-                    /*exact=*/false);
+                    map && isExact(store));
     store.erase();
   }
   return success();

@@ -2,6 +2,7 @@
 
 #include "WarpCounts.h"
 
+#include "kiln/Dialect/Warp/Analysis/Decision.h"
 #include "kiln/Dialect/Warp/Analysis/Kernel.h"
 #include "kiln/Layout/Fragments.h"
 

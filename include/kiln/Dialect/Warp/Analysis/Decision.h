@@ -1,0 +1,35 @@
+// The record of what the plan chose, and why.
+
+#ifndef KILN_DIALECT_WARP_ANALYSIS_DECISION_H
+#define KILN_DIALECT_WARP_ANALYSIS_DECISION_H
+
+#include "kiln/Dialect/Warp/IR/Warp.h"
+
+namespace kiln::warp {
+
+/// A choice among candidates, kept in `warp.decisions` for `kiln explain`.
+class Decision {
+public:
+  /// `kind` is "product", "load", "store" or "hint".
+  Decision(mlir::Operation *subject, llvm::StringRef kind)
+      : subject(subject), kind(kind) {}
+
+  void reject(llvm::StringRef candidate, const llvm::Twine &reason);
+  /// Rejects `candidate` unless `holds`, and gives `holds`.
+  bool require(bool holds, llvm::StringRef candidate,
+               const llvm::Twine &reason);
+  /// The same, for a capability of the target.
+  bool require(const target::Architecture &target, target::Capability needed,
+               llvm::StringRef candidate);
+  /// Records the decision on the subject's kernel.
+  void choose(const llvm::Twine &chosen, const llvm::Twine &detail = "");
+
+private:
+  mlir::Operation *subject;
+  llvm::StringRef kind;
+  llvm::SmallVector<mlir::Attribute> rejected;
+};
+
+} // namespace kiln::warp
+
+#endif // KILN_DIALECT_WARP_ANALYSIS_DECISION_H

@@ -1,0 +1,37 @@
+// What several passes ask about products and their operands.
+
+#ifndef KILN_DIALECT_WARP_ANALYSIS_PRODUCTS_H
+#define KILN_DIALECT_WARP_ANALYSIS_PRODUCTS_H
+
+#include "kiln/Dialect/Warp/IR/Warp.h"
+
+namespace kiln::warp {
+
+/// Registers are handed out in steps of this many.
+inline constexpr int64_t kRegisterStep = 8;
+
+/// `tile` without the transposes that made it, and whether they swap two axes.
+std::pair<mlir::Value, bool> stripTransposes(mlir::Value tile);
+
+/// The load that gives `tile`, through transposes, if a channel can carry it.
+tile::LoadOp findCopyableLoad(mlir::Value tile);
+
+/// Whether `dot` can be issued without waiting for its end.
+bool canRunInBackground(DotOp dot);
+
+/// Whether `last` gives the next value of the sum that `first` adds to, round
+/// their loop, and nothing else uses either.
+bool goesStraightRound(DotOp first, DotOp last);
+
+/// The registers that each thread has at launch, beside a producer's warpgroup.
+int64_t countLaunchRegisters(mlir::gpu::GPUFuncOp kernel,
+                             const target::Limits &limits);
+
+/// The most columns of a WGMMA in this op's kernel. ptxas holds one
+/// instruction's sums against the registers at launch, whatever `setmaxnreg`
+/// adds.
+int64_t mostWarpgroupColumns(mlir::Operation *op);
+
+} // namespace kiln::warp
+
+#endif // KILN_DIALECT_WARP_ANALYSIS_PRODUCTS_H

@@ -1,0 +1,48 @@
+// The record of what the plan chose, and why.
+
+#include "kiln/Dialect/Warp/Analysis/Decision.h"
+
+using namespace mlir;
+
+namespace kiln::warp {
+
+void Decision::reject(StringRef candidate, const Twine &reason) {
+  Builder b(subject->getContext());
+  rejected.push_back(
+      b.getDictionaryAttr({b.getNamedAttr("name", b.getStringAttr(candidate)),
+                           b.getNamedAttr("reason", b.getStringAttr(reason))}));
+}
+
+bool Decision::require(bool holds, StringRef candidate, const Twine &reason) {
+  if (!holds)
+    reject(candidate, reason);
+  return holds;
+}
+
+bool Decision::require(const target::Architecture &target,
+                       target::Capability needed, StringRef candidate) {
+  return require(target.has(needed), candidate,
+                 target.name + " lacks " + std::string(target::nameOf(needed)));
+}
+
+void Decision::choose(const Twine &chosen, const Twine &detail) {
+  Builder b(subject->getContext());
+  auto place = subject->getLoc()->findInstanceOf<FileLineColLoc>();
+  NamedAttrList entry;
+  entry.set("kind", b.getStringAttr(kind));
+  entry.set("file", place ? place.getFilename() : b.getStringAttr(""));
+  entry.set("line", b.getI64IntegerAttr(place ? place.getLine() : 0));
+  entry.set("column", b.getI64IntegerAttr(place ? place.getColumn() : 0));
+  entry.set("chosen", b.getStringAttr(chosen));
+  entry.set("detail", b.getStringAttr(detail));
+  entry.set("rejected", b.getArrayAttr(rejected));
+
+  auto kernel = subject->getParentOfType<gpu::GPUFuncOp>();
+  SmallVector<Attribute> all;
+  if (auto earlier = kernel->getAttrOfType<ArrayAttr>(kDecisionsAttr))
+    all.assign(earlier.begin(), earlier.end());
+  all.push_back(entry.getDictionary(b.getContext()));
+  kernel->setAttr(kDecisionsAttr, b.getArrayAttr(all));
+}
+
+} // namespace kiln::warp
