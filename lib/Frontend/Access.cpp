@@ -30,6 +30,16 @@ FailureOr<Array> positionsOf(Emitter &emit, const Tile &tile) {
                                  Array{tile.start, Element::I64});
 }
 
+/// NumPy would count such a position from the end.
+static void warnIfNegative(Emitter &emit, const Tensor &tensor,
+                           const Object &position) {
+  if (int64_t number = constantInteger(position).value_or(0); number < 0)
+    emitWarning(emit.location)
+        << "the position " << number << " lies before '" << tensor.name
+        << "', so it reads as zero and is not written; subscripts never wrap, "
+           "so count from the start";
+}
+
 /// A slice as a tile with a constant axis or, if it has a step, as positions.
 static Evaluated resolveSlice(Emitter &emit, const Tensor &tensor,
                               size_t dimension, const Slice &slice) {
@@ -59,6 +69,8 @@ static Evaluated resolveSlice(Emitter &emit, const Tensor &tensor,
   if (*span < 1)
     return emit.error() << "this slice has a length of " << *span
                         << "; a slice never wraps, so count from the start";
+  if (slice.stop.isNone())
+    warnIfNegative(emit, tensor, start);
   Axis axis = emit.constantAxis(llvm::divideCeilSigned(*span, step));
   if (step == 1)
     return Object(Tile{first, axis});
@@ -89,6 +101,7 @@ FailureOr<Place> locate(Emitter &emit, const Tensor &tensor,
       return emit.error() << "a subscript of '" << tensor.name
                           << "' is a tile, a slice or integers, not "
                           << describe(each);
+    warnIfNegative(emit, tensor, each);
     if (!axesOf(each).empty())
       gathers.push_back(each);
   }
@@ -168,8 +181,15 @@ static FailureOr<Value> prepareWrite(Emitter &emit, const Place &place,
                         << " of this part of '" << tensor.name
                         << "' do not combine";
   };
-  if (array.axes.size() > place.axes.size())
-    return mismatch() << "; reduce the value first, as with '.sum(0)'";
+  if (array.axes.size() > place.axes.size()) {
+    bool repeatsTile = llvm::any_of(array.axes, [&](const Axis &axis) {
+      return axis.tile && llvm::count(array.axes, axis) > 1;
+    });
+    return mismatch() << (repeatsTile
+                              ? "; to pair a tile's positions with a gather's, "
+                                "subscript with its '.index'"
+                              : "; reduce the value first, as with '.sum(0)'");
+  }
   for (auto [own, wanted] :
        llvm::zip(llvm::reverse(array.axes), llvm::reverse(place.axes)))
     if (!own.isUnit() && own != wanted)

@@ -1,6 +1,7 @@
 // Finds builtins by name, and hands them their arguments.
 
 #include "Builtins.h"
+#include "Advice.h"
 
 #include "kiln/Support/Nearest.h"
 
@@ -30,7 +31,10 @@ const Scope &builtinScope() {
 
 LogicalResult Call::needs(const Twine &what, const Object &found) const {
   return emit.error() << "'" << name << "' needs " << what << ", not "
-                      << describe(found);
+                      << describe(found)
+                      << (found.as<Tile>()
+                              ? "; use its '.index', '.start' or '.stop'"
+                              : "");
 }
 
 FailureOr<Array> Call::array(size_t index) const {
@@ -175,8 +179,7 @@ static Evaluated attributeOfValue(Emitter &emit, const Object &object,
     }
   }
   return emit.error() << describe(object) << " has no '." << name << "'"
-                      << (name == "astype" ? "; use '.to'"
-                                           : suggestOrList(name, names));
+                      << adviceForAttribute(name, names);
 }
 
 Evaluated attributeOf(Emitter &emit, const Object &object, StringRef name) {

@@ -1,5 +1,6 @@
 kiln_component(KilnFrontend
   Access.cpp
+  Advice.cpp
   Arithmetic.cpp
   Branches.cpp
   Builtins.cpp

@@ -1,9 +1,8 @@
 // Evaluates expressions.
 
+#include "Advice.h"
 #include "Evaluator.h"
 #include "Limits.h"
-
-#include "kiln/Support/Nearest.h"
 
 #include "llvm/ADT/StringSwitch.h"
 #include "llvm/Support/SaveAndRestore.h"
@@ -99,24 +98,6 @@ LogicalResult Evaluator::reportUnusable(StringRef name,
   return error;
 }
 
-/// What to write in place of a name from Python or NumPy.
-static StringRef adviceFor(StringRef name) {
-  return llvm::StringSwitch<StringRef>(name)
-      .Case("int",
-            "; the integer types are i64, i32 and narrower, and '.to' converts")
-      .Case("float", "; the float types are f64, f32 and narrower, 'inf' is a "
-                     "constant, and '.to' converts")
-      .Case("print",
-            "; store the value in an output and look at it with 'kiln run'")
-      .Case("sum", "; write 'x.sum()'")
-      .Case("maximum", "; did you mean 'max'?")
-      .Case("minimum", "; did you mean 'min'?")
-      .Case("pow", "; write 'x ** y'")
-      .Cases({"np", "numpy", "math", "torch", "tl"},
-             "; Kiln's functions, such as 'exp', need no prefix")
-      .Default("");
-}
-
 Evaluated Evaluator::lookup(StringRef name) {
   const Scope *scopes[] = {&frame->locals, &frame->module->globals,
                            &builtinScope()};
@@ -131,9 +112,8 @@ Evaluated Evaluator::lookup(StringRef name) {
   std::vector<std::string> names;
   for (const Scope *scope : scopes)
     llvm::append_range(names, llvm::make_first_range(*scope));
-  std::string advice = adviceFor(name).str();
   return emit.error() << "unknown name '" << name << "'"
-                      << (advice.empty() ? didYouMean(name, names) : advice);
+                      << adviceForName(name, names);
 }
 
 Evaluated Evaluator::evaluateCondition(const Expr &expression) {

@@ -7,7 +7,8 @@
 #include "mlir/IR/SymbolTable.h"
 #include "mlir/Parser/Parser.h"
 #include "llvm/Support/ConvertUTF.h"
-#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/Process.h"
+#include "llvm/Support/WithColor.h"
 
 using namespace mlir;
 
@@ -52,15 +53,32 @@ static void printExcerpt(llvm::raw_ostream &stream, StringRef line,
   stream << shown << '\n' << caret << "^\n";
 }
 
-void Loader::printAt(Location location, StringRef severity, StringRef message) {
+raw_ostream &beginDiagnostic(raw_ostream &stream, const Twine &where,
+                             DiagnosticSeverity severity) {
+  bool isPlain = !llvm::sys::Process::GetEnv("NO_COLOR").value_or("").empty();
+  switch (severity) {
+  case DiagnosticSeverity::Error:
+    return llvm::WithColor::error(stream, where.str(), isPlain);
+  case DiagnosticSeverity::Warning:
+    return llvm::WithColor::warning(stream, where.str(), isPlain);
+  default:
+    return llvm::WithColor::note(stream, where.str(), isPlain);
+  }
+}
+
+void Loader::printAt(Location location, DiagnosticSeverity severity,
+                     StringRef message) {
   auto position = location->findInstanceOf<FileLineColLoc>();
   if (!position) {
-    stream << "kiln: " << severity << ": " << message << '\n';
+    beginDiagnostic(stream, "kiln", severity) << message << '\n';
     return;
   }
-  stream << position.getFilename().getValue() << ':' << position.getLine()
-         << ':' << position.getColumn() << ": " << severity << ": " << message
-         << '\n';
+  beginDiagnostic(stream,
+                  position.getFilename().getValue() + ":" +
+                      Twine(position.getLine()) + ":" +
+                      Twine(position.getColumn()),
+                  severity)
+      << message << '\n';
   for (unsigned id = 1; id <= sources.getNumBuffers(); ++id) {
     const llvm::MemoryBuffer *buffer = sources.getMemoryBuffer(id);
     if (buffer->getBufferIdentifier() != position.getFilename() ||
@@ -73,14 +91,9 @@ void Loader::printAt(Location location, StringRef severity, StringRef message) {
 }
 
 void Loader::print(Diagnostic &diagnostic) {
-  DiagnosticSeverity severity = diagnostic.getSeverity();
-  printAt(diagnostic.getLocation(),
-          severity == DiagnosticSeverity::Error     ? "error"
-          : severity == DiagnosticSeverity::Warning ? "warning"
-                                                    : "note",
-          diagnostic.str());
+  printAt(diagnostic.getLocation(), diagnostic.getSeverity(), diagnostic.str());
   for (Diagnostic &note : diagnostic.getNotes())
-    printAt(note.getLocation(), "note", note.str());
+    printAt(note.getLocation(), DiagnosticSeverity::Note, note.str());
 }
 
 Program Loader::loadOne(const std::string &path, ArrayRef<Define> defines) {

@@ -2,6 +2,7 @@
 
 #include "Command.h"
 
+#include "kiln/Frontend/Loader.h"
 #include "kiln/Support/Installation.h"
 #include "kiln/Support/Nearest.h"
 #include "kiln/Support/Text.h"
@@ -30,7 +31,9 @@ static std::vector<Command> allCommands() {
 }
 
 Exit cli::fail(const Failure &failure) {
-  llvm::errs() << failure.str() << "\n";
+  frontend::beginDiagnostic(llvm::errs(), failure.where(),
+                            mlir::DiagnosticSeverity::Error)
+      << failure.message << "\n";
   return Exit::Failed;
 }
 

@@ -2,6 +2,7 @@
 
 #include "Command.h"
 
+#include "kiln/Frontend/Loader.h"
 #include "kiln/Support/Nearest.h"
 #include "kiln/Support/Text.h"
 #include "kiln/Target/Document.h"
@@ -118,7 +119,9 @@ static Exit probe(const Invocation &invocation) {
     return fail(probe.failure());
 
   for (const std::string &finding : probe->findings)
-    llvm::errs() << "kiln: warning: " << finding << "\n";
+    frontend::beginDiagnostic(llvm::errs(), "kiln",
+                              mlir::DiagnosticSeverity::Warning)
+        << finding << "\n";
   if (!probe->agreeing.empty())
     llvm::errs() << "kiln: " << probe->driverName << " agrees with "
                  << listOf(probe->agreeing, "and") << "\n";

@@ -11,6 +11,12 @@
 
 namespace kiln::frontend {
 
+/// Begins a diagnostic with `WHERE: error: ` or the like, which is in colour on
+/// a terminal unless NO_COLOR is set.
+llvm::raw_ostream &beginDiagnostic(llvm::raw_ostream &stream,
+                                   const llvm::Twine &where,
+                                   mlir::DiagnosticSeverity severity);
+
 /// While it lives, prints each diagnostic of the context, those of later passes
 /// too, as `FILE:LINE:COLUMN: error: ...` with the source line and a caret.
 class Loader {
@@ -30,7 +36,7 @@ public:
 private:
   Program loadOne(const std::string &path, llvm::ArrayRef<Define> defines);
   void print(mlir::Diagnostic &diagnostic);
-  void printAt(mlir::Location location, llvm::StringRef severity,
+  void printAt(mlir::Location location, mlir::DiagnosticSeverity severity,
                llvm::StringRef message);
 
   mlir::MLIRContext &context;

@@ -15,10 +15,9 @@ struct Failure {
   /// "FILE:LINE:COLUMN" when the fault lies in a file, and otherwise empty.
   std::string position = {};
 
+  std::string where() const { return position.empty() ? "kiln" : position; }
   /// The diagnostic as it is printed, without the final newline.
-  std::string str() const {
-    return (position.empty() ? "kiln" : position) + ": error: " + message;
-  }
+  std::string str() const { return where() + ": error: " + message; }
 };
 
 template <typename T>
