@@ -1,18 +1,25 @@
 //! Compiles the kernel with `kiln` and links the result statically.
 
-use std::{env, process::Command};
+use std::{env, fs, process::Command};
 
 fn main() {
     let source = "../add_scalar.kiln";
     let out = env::var("OUT_DIR").unwrap();
+    let depfile = format!("{out}/ops.d");
     let kiln = env::var("KILN").unwrap_or_else(|_| "kiln".into());
     let status = Command::new(kiln)
         .args(["build", source, "--name", "ops", "-o", &out])
+        .args(["--depfile", &depfile])
         .status()
         .expect("cannot run kiln; put it on PATH or name it in KILN");
     assert!(status.success(), "kiln build failed");
 
-    println!("cargo:rerun-if-changed={source}");
+    // After its first line, the depfile names each source, import and target document.
+    for line in fs::read_to_string(depfile).unwrap().lines().skip(1) {
+        let path = line.trim_end_matches('\\').trim();
+        let path = path.replace("\\ ", " ").replace("\\#", "#").replace("$$", "$");
+        println!("cargo:rerun-if-changed={path}");
+    }
     println!("cargo:rerun-if-env-changed=KILN");
     println!("cargo:rustc-link-search=native={out}");
     println!("cargo:rustc-link-lib=static=ops");
