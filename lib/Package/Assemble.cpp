@@ -80,6 +80,7 @@ static LogicalResult readReport(StringRef report, Image &image,
 
 /// The source line of the PTX line that ptxas's complaint names, if it has one.
 static std::optional<Location> locate(StringRef complaint, StringRef ptx,
+                                      const SourceNames &names,
                                       MLIRContext *context) {
   size_t wanted = 0;
   if (StringRef rest = complaint.split(".ptx, line ").second;
@@ -102,7 +103,8 @@ static std::optional<Location> locate(StringRef complaint, StringRef ptx,
     if (line = line.ltrim();
         line.consume_front(".file") && llvm::getToken(line).first == words[1])
       return FileLineColLoc::get(
-          context, line.split('"').second.split('"').first, row, column);
+          context, names.pathOf(line.split('"').second.split('"').first), row,
+          column);
   return std::nullopt;
 }
 
@@ -113,15 +115,15 @@ LogicalResult assemble(Image &image, MLIRContext *context,
   if (!source)
     return report(context, source.failure());
   std::vector<std::string> arguments = {
-      "-arch", image.architecture.ptxTarget,     "-O3",  "-v",
-      "-o",    workshop.pathOf("kernels.cubin"), *source};
-  arguments.emplace_back("-lineinfo");
+      "-arch", image.architecture.ptxTarget,     "-O3",       "-v",
+      "-o",    workshop.pathOf("kernels.cubin"), "-lineinfo", *source};
   if (!options.lineTables)
     arguments.emplace_back("--suppress-debug-info");
   Result<std::string> output = workshop.run(Tool::Ptxas, arguments);
   if (!output) {
     StringRef complaint = output.failure().message;
-    if (std::optional<Location> place = locate(complaint, image.ptx, context))
+    if (std::optional<Location> place =
+            locate(complaint, image.ptx, options.sourceNames, context))
       return emitError(*place)
              << "for " << image.architecture.name << ", ptxas refuses this: "
              << complaint.split(" : ").second.split('\n').first.trim();

@@ -53,7 +53,8 @@ static LogicalResult compileImage(gpu::GPUModuleOp module, Image &image,
       modules.push_back(other);
   if (failed(listKernels(modules, image)))
     return failure();
-  FailureOr<std::string> ptx = emitPtx(modules, image.architecture);
+  FailureOr<std::string> ptx =
+      emitPtx(modules, image.architecture, options.sourceNames);
   if (failed(ptx))
     return failure();
   image.ptx = std::move(*ptx);

@@ -86,10 +86,12 @@ FailureOr<Files> buildLibrary(ModuleOp program,
   if (exports.empty())
     return report(context,
                   {"there is nothing to export; an entry is a function "
-                   "whose parameters are annotated"});
+                   "whose parameters are annotated, and an imported one counts "
+                   "once it is assigned to a name"});
   FailureOr<std::vector<Image>> images =
       compileImages(program, {.lineTables = options.withPtx,
-                              .fatalNotes = options.fatalNotes});
+                              .fatalNotes = options.fatalNotes,
+                              .sourceNames = options.sourceNames});
   if (failed(images))
     return failure();
 
@@ -109,7 +111,8 @@ FailureOr<Files> buildLibrary(ModuleOp program,
   std::string shared = "lib" + name + ".so";
   std::pair<std::string, Result<std::string>> parts[] = {
       {name + ".h", writeHeader(exports, name)},
-      {name + ".json", writeManifest(exports, *images, options, *version)},
+      {name + ".json",
+       writeManifest(program, exports, *images, options, *version)},
       {name + ".fatbin", packFatbin(*images, options.withPtx)},
       {"lib" + name + ".a", archive(*object, name)},
       {shared, linkShared(*object, shared)}};

@@ -3,6 +3,7 @@
 
 #include "Steps.h"
 
+#include "kiln/Dialect/Tile/IR/Tile.h"
 #include "kiln/Support/Installation.h"
 
 #include "llvm/ADT/TypeSwitch.h"
@@ -19,7 +20,7 @@ static std::string validText(StringRef text) {
   return json::isUTF8(text) ? text.str() : json::fixUTF8(text);
 }
 
-static json::Value toJson(Attribute attribute) {
+static json::Value toJson(Attribute attribute, const SourceNames &names) {
   return llvm::TypeSwitch<Attribute, json::Value>(attribute)
       .Case([](BoolAttr value) { return value.getValue(); })
       .Case([](UnitAttr) { return true; })
@@ -28,22 +29,26 @@ static json::Value toJson(Attribute attribute) {
       .Case([](StringAttr value) { return validText(value); })
       .Case(
           [](DenseI64ArrayAttr list) { return json::Array(list.asArrayRef()); })
-      .Case([](ArrayAttr list) {
-        return json::Array(llvm::map_range(list, toJson));
+      .Case([&](ArrayAttr list) {
+        return json::Array(llvm::map_range(
+            list, [&](Attribute each) { return toJson(each, names); }));
       })
-      .Case([](DictionaryAttr fields) {
+      .Case([&](DictionaryAttr fields) {
         json::Object object;
         for (NamedAttribute field : fields)
-          object[validText(field.getName())] = toJson(field.getValue());
+          object[validText(field.getName())] = toJson(field.getValue(), names);
+        if (auto file = fields.getAs<StringAttr>("file"))
+          object["file"] = validText(names.nameOf(file));
         return object;
       })
-      .Case([](LocationAttr location) -> json::Value {
+      .Case([&](LocationAttr location) -> json::Value {
         auto line = location.findInstanceOf<FileLineColLoc>();
         if (!line)
           return nullptr;
-        return json::Object{{"file", validText(line.getFilename())},
-                            {"line", line.getLine()},
-                            {"column", line.getColumn()}};
+        return json::Object{
+            {"file", validText(names.nameOf(line.getFilename()))},
+            {"line", line.getLine()},
+            {"column", line.getColumn()}};
       })
       .Default([](Attribute other) {
         std::string text;
@@ -80,11 +85,13 @@ static void writeExport(json::OStream &out, const host::Export &function,
   });
 }
 
-static void writeKernel(json::OStream &out, Kernel kernel) {
+static void writeKernel(json::OStream &out, Kernel kernel,
+                        const SourceNames &names) {
   out.attribute("name", kernel.name);
   if (!kernel.entry.empty())
     out.attribute("entry", validText(kernel.entry));
-  out.attribute("source", toJson(LocationAttr(kernel.function.getLoc())));
+  out.attribute("source",
+                toJson(LocationAttr(kernel.function.getLoc()), names));
   if (!kernel.fallback.empty())
     out.attribute("fallback", kernel.fallback);
   if (warp::LaunchAttr launch = kernel.launch)
@@ -103,7 +110,7 @@ static void writeKernel(json::OStream &out, Kernel kernel) {
     out.attribute("spill_loads", kernel.resources.spillLoads);
   });
   if (Attribute decisions = kernel.function->getAttr(warp::kDecisionsAttr))
-    out.attribute("decisions", toJson(decisions));
+    out.attribute("decisions", toJson(decisions, names));
 }
 
 static void writeImage(json::OStream &out, const Image &image,
@@ -119,11 +126,11 @@ static void writeImage(json::OStream &out, const Image &image,
     out.attribute("document_hash", hash->second);
   out.attributeArray("kernels", [&] {
     for (const Kernel &kernel : image.kernels)
-      out.object([&] { writeKernel(out, kernel); });
+      out.object([&] { writeKernel(out, kernel, options.sourceNames); });
   });
 }
 
-std::string writeManifest(ArrayRef<host::Export> exports,
+std::string writeManifest(ModuleOp program, ArrayRef<host::Export> exports,
                           ArrayRef<Image> images, const LibraryOptions &options,
                           StringRef ptxasVersion) {
   std::string text;
@@ -134,6 +141,8 @@ std::string writeManifest(ArrayRef<host::Export> exports,
     out.attribute("name", options.name);
     out.attribute("kiln", StringRef(kilnVersion()));
     out.attribute("ptxas", validText(ptxasVersion));
+    if (auto hash = program->getAttrOfType<StringAttr>(tile::kSourceHashAttr))
+      out.attribute("source_hash", validText(hash));
     out.attributeObject("defines", [&] {
       for (const auto &[name, value] : options.defines)
         out.attribute(validText(name), validText(value));

@@ -18,13 +18,14 @@ namespace kiln::package {
 /// Gives the function a scope, without which LLVM drops its locations. Asking
 /// only for directives keeps ptxas from building debug code.
 static void addLineTable(LLVM::LLVMFuncOp function, DistinctAttr unitId,
-                         LLVM::DICompileUnitAttr &unit) {
+                         LLVM::DICompileUnitAttr &unit,
+                         const SourceNames &names) {
   auto start = function.getLoc()->findInstanceOf<FileLineColLoc>();
   if (!start || function.isExternal())
     return;
   MLIRContext *context = function.getContext();
   auto fileOf = [&](FileLineColLoc line) {
-    return LLVM::DIFileAttr::get(context, line.getFilename(), "");
+    return LLVM::DIFileAttr::get(context, names.nameOf(line.getFilename()), "");
   };
   if (!unit)
     unit = LLVM::DICompileUnitAttr::get(
@@ -76,14 +77,15 @@ static void declareDynamicShared(llvm::Module &module) {
 }
 
 static std::unique_ptr<llvm::Module> translate(gpu::GPUModuleOp original,
-                                               BackEnd &backEnd) {
+                                               BackEnd &backEnd,
+                                               const SourceNames &names) {
   OwningOpRef<gpu::GPUModuleOp> module = original.clone();
   LLVM::DICompileUnitAttr unit;
   auto unitId = DistinctAttr::create(UnitAttr::get(original.getContext()));
   SmallVector<std::pair<std::string, std::string>> kernelNames;
   for (auto function : module->getOps<LLVM::LLVMFuncOp>()) {
     dropPlanAttributes(function);
-    addLineTable(function, unitId, unit);
+    addLineTable(function, unitId, unit, names);
     if (function->hasAttr(gpu::GPUDialect::getKernelFuncAttrName()))
       kernelNames.emplace_back(function.getName(),
                                host::binaryNameOf(function));
@@ -102,10 +104,11 @@ static std::unique_ptr<llvm::Module> translate(gpu::GPUModuleOp original,
     kernels.push_back(result->getFunction(name));
     kernels.back()->setName("");
   }
-  for (auto [kernel, names] : llvm::zip(kernels, kernelNames)) {
-    if (llvm::GlobalValue *other = result->getNamedValue(names.second))
-      other->setName(names.second + "_");
-    kernel->setName(names.second);
+  for (auto [kernel, binaryName] :
+       llvm::zip(kernels, llvm::make_second_range(kernelNames))) {
+    if (llvm::GlobalValue *other = result->getNamedValue(binaryName))
+      other->setName(binaryName + "_");
+    kernel->setName(binaryName);
     kernel->setLinkage(llvm::GlobalValue::ExternalLinkage);
     kernel->setCallingConv(llvm::CallingConv::PTX_Kernel);
   }
@@ -158,14 +161,15 @@ static std::optional<Failure> selectGpu(BackEnd &backEnd,
 }
 
 FailureOr<std::string> emitPtx(ArrayRef<gpu::GPUModuleOp> modules,
-                               const target::Architecture &architecture) {
+                               const target::Architecture &architecture,
+                               const SourceNames &names) {
   MLIRContext *context = modules.front()->getContext();
   BackEnd backEnd("the kernels for " + architecture.name);
   if (std::optional<Failure> trouble = selectGpu(backEnd, architecture))
     return report(context, *trouble);
   std::unique_ptr<llvm::Module> whole;
   for (gpu::GPUModuleOp module : modules) {
-    std::unique_ptr<llvm::Module> part = translate(module, backEnd);
+    std::unique_ptr<llvm::Module> part = translate(module, backEnd, names);
     if (!part)
       return failure();
     if (whole)

@@ -62,7 +62,7 @@ void expandDivisions(llvm::Function &kernel);
 /// Compiles the modules, which are one image and the hand-written ones.
 mlir::FailureOr<std::string>
 emitPtx(llvm::ArrayRef<mlir::gpu::GPUModuleOp> modules,
-        const target::Architecture &architecture);
+        const target::Architecture &architecture, const SourceNames &names);
 
 /// Runs ptxas, and fills in the cubin and the resources of each kernel.
 mlir::LogicalResult assemble(Image &image, mlir::MLIRContext *context,
@@ -76,7 +76,8 @@ mlir::FailureOr<std::string> emitHostObject(mlir::ModuleOp program,
 
 std::string writeHeader(llvm::ArrayRef<host::Export> exports,
                         llvm::StringRef name);
-std::string writeManifest(llvm::ArrayRef<host::Export> exports,
+std::string writeManifest(mlir::ModuleOp program,
+                          llvm::ArrayRef<host::Export> exports,
                           llvm::ArrayRef<Image> images,
                           const LibraryOptions &options,
                           llvm::StringRef ptxasVersion);

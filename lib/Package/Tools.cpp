@@ -3,6 +3,7 @@
 #include "kiln/Package/Tools.h"
 
 #include "kiln/Package/Files.h"
+#include "kiln/Support/Installation.h"
 
 #include "llvm/ADT/SmallString.h"
 #include "llvm/Support/FileSystem.h"
@@ -24,6 +25,12 @@ static std::string onPath(StringRef name) {
   return path ? *path : "";
 }
 
+/// The toolkit that the user chose. "pypi" speaks only to Kiln's own build.
+static std::string chosenToolkit() {
+  std::string folder = variable("KILN_CUDA");
+  return folder == "pypi" ? "" : folder;
+}
+
 /// Where a file of the CUDA Toolkit may be, best first.
 static std::vector<std::string> placesOf(const std::string &relative,
                                          const std::string &configured,
@@ -32,9 +39,16 @@ static std::vector<std::string> placesOf(const std::string &relative,
     std::string root = variable(name);
     return root.empty() ? "" : root + "/" + relative;
   };
-  return {
-      under("KILN_CUDA"), configured,         nearby,
-      under("CUDA_HOME"), under("CUDA_PATH"), "/usr/local/cuda/" + relative};
+  if (!chosenToolkit().empty())
+    return {under("KILN_CUDA")};
+  // In a wheel, Kiln's tree lies beside NVIDIA's packages.
+  std::string fromPip = findShipped("nvidia/cu13/" + relative).value_or("");
+  return {fromPip,
+          configured,
+          nearby,
+          under("CUDA_HOME"),
+          under("CUDA_PATH"),
+          "/usr/local/cuda/" + relative};
 }
 
 static std::string libdeviceBesidePtxas() {
@@ -82,6 +96,10 @@ Result<std::string> findTool(Tool tool) {
   if (tool == Tool::Linker)
     return Failure{"cannot find a C compiler to link the library with; "
                    "install gcc or clang, or set KILN_LINKER"};
+  if (std::string toolkit = chosenToolkit(); !toolkit.empty())
+    return Failure{"KILN_CUDA is '" + toolkit + "', but there is no " +
+                   places.front() + "; correct it, or set " + override +
+                   " to the file"};
   return Failure{"cannot find " + name +
                  "; install the CUDA Toolkit or NVIDIA's Python package "
                  "nvidia-cuda-nvcc, and set KILN_CUDA to its folder or " +
@@ -93,12 +111,18 @@ Result<std::string> ptxasVersion() {
   if (!text)
     return text;
   StringRef version = StringRef(*text).split(", V").second.split('\n').first;
-  return version.empty() ? "unknown" : version.trim().str();
+  if (version.empty())
+    return Failure{*findTool(Tool::Ptxas) +
+                   " does not give a version as ptxas does"};
+  return version.trim().str();
 }
 
 Workshop::Workshop() {
   SmallString<128> path;
-  if (std::error_code error = sys::fs::createUniqueDirectory("kiln", path))
+  std::error_code error = sys::fs::createUniqueDirectory("kiln", path);
+  if (!error)
+    error = sys::fs::make_absolute(path);
+  if (error)
     trouble = "cannot make a temporary folder (see TMPDIR): " + error.message();
   else
     folder = path.str();
@@ -142,11 +166,18 @@ Workshop::run(Tool tool, const std::vector<std::string> &arguments) const {
   Result<std::string> log = write("log", "");
   if (!log)
     return log;
-  SmallVector<StringRef> words = {*program};
+  SmallString<256> absolute(*program);
+  std::ignore = sys::fs::make_absolute(absolute);
+  SmallVector<StringRef> words;
+  // ptxas records the time of each source file that it finds from its working
+  // folder, and finds none from this one.
+  if (tool == Tool::Ptxas)
+    words = {"/bin/sh", "-c", R"(cd "$0" && exec "$@")", folder};
+  words.push_back(absolute);
   words.append(arguments.begin(), arguments.end());
   std::string reason;
   int status = sys::ExecuteAndWait(
-      *program, words, /*Env=*/std::nullopt, {StringRef(), *log, *log},
+      words.front(), words, /*Env=*/std::nullopt, {StringRef(), *log, *log},
       /*SecondsToWait=*/0, /*MemoryLimit=*/0, &reason);
   Result<std::string> output = read("log");
   if (status == 0 || !output)

@@ -49,6 +49,18 @@ assert compile_it().add(zero)[0] == 2
 source.write_text(PROGRAM)
 assert compile_it() is first
 
+# Defines may be NumPy's, and text may be indented.
+TYPED = """
+    T, STEPS = f32, (0, 0)
+    def add[N](x: T[N], y: out[T[N]]):
+        for i in parallel(N): y[i] = x[i] + STEPS[1]
+"""
+for dtype in np.float16, np.dtype("float16"):
+    typed = kiln.compile(TYPED, {"T": dtype, "STEPS": (1, np.int64(6))}, options="--target 80")
+    np.testing.assert_array_equal(typed.add(zero), np.float16([6]), strict=True)
+with raises(kiln.CompileError, "once it is assigned to a name"):
+    kiln.compile("from kiln.kernels.norms import softmax")
+
 with raises(kiln.CompileError, "program.kiln:5:23: error:"):
     kiln.compile(PROGRAM.replace("+ STEP", "+ STPE"))
 with raises(kiln.CompileError, "missing.kiln"):
@@ -70,3 +82,10 @@ for step in [3, 4]:
 assert kiln.load("out") is kiln.load("out/libadd.so")
 with raises(RuntimeError, "--emit tile"):
     kiln.load("out").add(zero)
+
+# Nor is the program of an earlier build interpreted in its place.
+run_kiln("build", source, "-o", "out", "--emit", "tile", "-DSTEP=3")
+with raises(RuntimeError, "other sources or defines"):
+    kiln.load("out").add(zero)
+run_kiln("build", source, "-o", "out", "--emit", "tile", "-DSTEP=4")
+assert kiln.load("out").add(zero)[0] == 4

@@ -2,6 +2,7 @@
 
 # RUN: export KILN_SIM_DEVICE=sm_90a,sm_90a; %kiln_python %s %S/Inputs/mixed.kiln %examples
 
+import pydoc
 import sys
 
 import kiln
@@ -45,7 +46,7 @@ for put, get in [(np.array, np.asarray), (Array, Array.get)]:
         ops.fork_join(y, y, 1)
     with raises(RuntimeError, "'y'"):
         ops.fork_join(put(x), put(x[:4]), 1)
-    with raises(RuntimeError, "'x' has rank 2"):
+    with raises(RuntimeError, "'x' has rank 2, not 1"):
         ops.fork_join(put(x.reshape(2, 5)), 1)
     with raises(RuntimeError, "N is 4, but a tensor makes it 10"):
         ops.fork_join(put(x), 1, N=4)
@@ -54,6 +55,10 @@ for put, get in [(np.array, np.asarray), (Array, Array.get)]:
 
 with raises(RuntimeError, "'y' holds int32, not floats"):
     ops.fork_join(x, x.astype("int32"), 1)
+with raises(RuntimeError, "'y' is written, but its array is read-only"):
+    ops.fork_join(x, np.broadcast_to(np.float32(0), 10), 1)
+with raises(RuntimeError, "cannot read 'x': "):
+    ops.fork_join(x.astype("complex64"), 1)
 with raises(TypeError, "it needs x, scalar"):
     ops.fork_join(x)
 with raises(TypeError, "has no parameter 'scale'"):
@@ -65,6 +70,7 @@ with raises(TypeError, "not a list"):
 with raises(AttributeError, "its entries are: split, widen, bump, fork_join"):
     ops.matmul(x)
 assert "low: out[f32[N // 2]]" in ops.split.__doc__ and "Two outputs" in ops.split.__doc__
+assert "bump[N](x: inout[f32[N]], by: f64)" in pydoc.render_doc(ops)
 
 # On the device nothing is converted, and a view is used where it lies.
 with raises(RuntimeError, "mixed_fork_join: 'x' has the wrong type"):

@@ -12,7 +12,9 @@
 #include "kiln/Target/Document.h"
 #include "kiln/Tuning/Dispatch.h"
 
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FileSystem.h"
+#include "llvm/Support/xxhash.h"
 
 using namespace mlir;
 
@@ -44,10 +46,10 @@ static Result<Architectures> targetsOf(ModuleOp program,
   return own;
 }
 
-static FailureOr<package::Files> emitStage(ModuleOp program,
-                                           const Architectures &targets,
-                                           const std::string &stage,
-                                           const std::string &name) {
+static FailureOr<package::Files>
+emitStage(ModuleOp program, const Architectures &targets,
+          const std::string &stage, const package::LibraryOptions &options) {
+  const std::string &name = options.name;
   package::Files files;
   if (std::optional<Stage> last = stageNamed(stage)) {
     if (failed(lowerTo(*last, program, targets)))
@@ -59,7 +61,8 @@ static FailureOr<package::Files> emitStage(ModuleOp program,
   if (failed(
           lowerTo(std::max(Stage::NVVM, stageOf(program)), program, targets)))
     return failure();
-  auto images = package::compileImages(program, {.assemble = false});
+  auto images = package::compileImages(
+      program, {.assemble = false, .sourceNames = options.sourceNames});
   if (failed(images))
     return failure();
   for (const package::Image &image : *images)
@@ -86,6 +89,22 @@ static std::optional<Failure> writeDepfile(const Invocation &invocation,
   for (const target::Architecture *architecture : targets)
     read.push_back(invocation.catalog.documentOf(*architecture).path);
   return package::writeFile(*path, package::formatDepfile(made, read));
+}
+
+/// A build that goes on from a stage keeps the hash of the one that wrote it.
+static Attribute hashSources(const Invocation &invocation,
+                             const llvm::SourceMgr &sources, ModuleOp program) {
+  if (Attribute earlier = program->getAttr(tile::kSourceHashAttr);
+      earlier && sources.getNumBuffers() == 1)
+    return earlier;
+  std::string all;
+  for (unsigned buffer = 1; buffer <= sources.getNumBuffers(); ++buffer)
+    all += sources.getMemoryBuffer(buffer)->getBuffer().str() + '\0';
+  for (const auto &[name, value] : invocation.defines)
+    all += name + '=' + value + '\0';
+  return StringAttr::get(
+      program.getContext(),
+      llvm::utohexstr(llvm::xxh3_64bits(all), /*LowerCase=*/true, 16));
 }
 
 /// Applies --tuning and, if kernels are to be planned, other `tune` values
@@ -124,19 +143,23 @@ static Exit compile(const Invocation &invocation, const Architectures &asked,
     return fail(targets.failure());
   if (std::optional<Failure> unknown = keepEntries(arguments, *program.module))
     return fail(*unknown);
+  Attribute hash = hashSources(invocation, sources.text(), *program.module);
   if (specialise(invocation, sources, program, *targets) != Exit::Done)
     return Exit::Failed;
+  (*program.module)->setAttr(tile::kSourceHashAttr, hash);
 
   package::LibraryOptions options{.name = name,
                                   .withPtx = !arguments.has("--no-ptx"),
                                   .fatalNotes = arguments.has("--fatal-notes"),
                                   .defines = invocation.defines};
+  if (!arguments.has("--keep-paths"))
+    options.sourceNames = package::SourceNames::portable(*program.module);
   for (const target::Architecture *architecture : *targets)
     options.documentHashes[architecture->name] =
         invocation.catalog.hashOf(*architecture);
   std::optional<std::string> stage = arguments.value("--emit");
   FailureOr<package::Files> files =
-      stage ? emitStage(*program.module, *targets, *stage, name)
+      stage ? emitStage(*program.module, *targets, *stage, options)
             : package::buildLibrary(*program.module, *targets, options);
   if (failed(files))
     return Exit::Failed;
@@ -191,6 +214,7 @@ NAME.STAGE.mlir, which kiln build takes again; ptx writes NAME.ARCH.ptx.)",
            {"--tuning", "FILE", "dispatch as kiln tune chose", true},
            {"--emit", "STAGE", "write this stage instead of a library"},
            {"--no-ptx", "", "leave PTX and line tables out of the fatbin"},
+           {"--keep-paths", "", "record sources by their paths, for profilers"},
            {"--fatal-notes", "", "fail if ptxas notes a loss of performance"},
            {"--depfile", "FILE", "list the files that were read, for Make"}},
       .examples = {"kiln build matmul.kiln -o out --name ops",

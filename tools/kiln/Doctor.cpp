@@ -50,6 +50,16 @@ static Result<std::string> checkPtxas(const target::Catalog &catalog) {
   return found;
 }
 
+static Result<std::string> checkLinker() {
+  package::Workshop workshop;
+  Result<std::string> source = workshop.write("empty.c", "int kiln;\n");
+  if (!source)
+    return source;
+  Result<std::string> output = workshop.run(
+      Tool::Linker, {"-shared", "-o", workshop.pathOf("empty.so"), *source});
+  return output ? package::findTool(Tool::Linker) : output;
+}
+
 static Result<std::string> checkDocuments(const target::Catalog &catalog) {
   std::optional<std::string> folder = findShipped("share/kiln/targets");
   if (!folder)
@@ -94,7 +104,7 @@ static Exit runDoctor(const Invocation &invocation) {
   canBuild &= addRow(rows, "ptxas", checkPtxas(invocation.catalog));
   canBuild &= addRow(rows, "fatbinary", package::findTool(Tool::Fatbinary));
   canBuild &= addRow(rows, "libdevice", package::findTool(Tool::Libdevice));
-  canBuild &= addRow(rows, "linker", package::findTool(Tool::Linker));
+  canBuild &= addRow(rows, "linker", checkLinker());
   llvm::outs() << "kiln " << kilnVersion() << "\n\nto build:\n"
                << formatTable(rows, 2);
 

@@ -18,20 +18,24 @@ endif()
 # With this folder on LD_LIBRARY_PATH, a program runs on the simulated device.
 set(Kiln_SIMULATOR_DIR ${Kiln_PREFIX}/lib/sim)
 
-if(Libraries IN_LIST Kiln_FIND_COMPONENTS)
+if(Libraries IN_LIST Kiln_FIND_COMPONENTS AND
+   NOT EXISTS ${CMAKE_CURRENT_LIST_DIR}/KilnLibraries.cmake)
+  set(Kiln_FOUND FALSE)
+  set(Kiln_NOT_FOUND_MESSAGE "The wheel lacks the compiler's libraries; use the archive.")
+elseif(Libraries IN_LIST Kiln_FIND_COMPONENTS)
   include(CMakeFindDependencyMacro)
   find_dependency(MLIR 22.1 CONFIG HINTS /usr/lib/llvm-22/lib/cmake/mlir)
   include(${CMAKE_CURRENT_LIST_DIR}/KilnLibraries.cmake)
 endif()
 
-# kiln_add_library(NAME [STATIC | SHARED] [NO_PTX] SOURCES file...
+# kiln_add_library(NAME [STATIC | SHARED] [NO_PTX] [KEEP_PATHS] SOURCES file...
 #                  [TARGETS target...] [DEFINES NAME=VALUE...] [TARGET_DIRS folder...]
 #                  [TUNING file...])
 #
 # Declares the target NAME. What links it can include NAME.h. It is built again
 # when a source, an import, a target document, a tuning file or Kiln itself changes.
 function(kiln_add_library name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "STATIC;SHARED;NO_PTX" ""
+  cmake_parse_arguments(PARSE_ARGV 1 arg "STATIC;SHARED;NO_PTX;KEEP_PATHS" ""
                         "SOURCES;TARGETS;DEFINES;TARGET_DIRS;TUNING")
   if(arg_UNPARSED_ARGUMENTS)
     message(FATAL_ERROR "kiln_add_library: unknown arguments: ${arg_UNPARSED_ARGUMENTS}")
@@ -49,6 +53,9 @@ function(kiln_add_library name)
   endif()
   if(arg_NO_PTX)
     list(APPEND options --no-ptx)
+  endif()
+  if(arg_KEEP_PATHS)
+    list(APPEND options --keep-paths)
   endif()
   foreach(define IN LISTS arg_DEFINES)
     list(APPEND options -D ${define})

@@ -14,7 +14,9 @@ install(DIRECTORY targets DESTINATION share/kiln COMPONENT tools)
 install(DIRECTORY lib/Kernels/ DESTINATION share/kiln/kernels COMPONENT tools)
 install(DIRECTORY ${PROJECT_BINARY_DIR}/lib/sim DESTINATION lib USE_SOURCE_PERMISSIONS
         COMPONENT tools OPTIONAL)
-install(DIRECTORY docs/ ${PROJECT_BINARY_DIR}/docs/ DESTINATION share/doc/kiln COMPONENT tools
+# The manual keeps its shape, so that its links and its commands work there too.
+install(FILES README.md DESTINATION share/doc/kiln COMPONENT tools)
+install(DIRECTORY docs ${PROJECT_BINARY_DIR}/docs DESTINATION share/doc/kiln COMPONENT tools
         PATTERN "*.d" EXCLUDE)
 
 write_basic_package_version_file(KilnConfigVersion.cmake COMPATIBILITY SameMinorVersion)

@@ -4,6 +4,7 @@
 #define KILN_PACKAGE_IMAGE_H
 
 #include "kiln/Dialect/Warp/IR/Warp.h"
+#include "kiln/Package/SourceNames.h"
 #include "kiln/Target/Architecture.h"
 
 #include "mlir/IR/BuiltinOps.h"
@@ -52,6 +53,7 @@ struct ImageOptions {
   /// Makes errors of ptxas's notes that it gave up speed, such as by
   /// serialising WGMMA. Setting KILN_FATAL_NOTES=1 does the same.
   bool fatalNotes = false;
+  SourceNames sourceNames;
 };
 
 /// Takes a module at the stage `nvvm` or later, which it leaves as it is. The

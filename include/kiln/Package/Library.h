@@ -15,6 +15,7 @@ struct LibraryOptions {
   bool withPtx = true;
   /// As in `ImageOptions`.
   bool fatalNotes = false;
+  SourceNames sourceNames;
   /// For the manifest: the hash of each architecture's document, by name.
   std::map<std::string, std::string> documentHashes;
   /// For the manifest: what -D and tuning chose.

@@ -9,13 +9,16 @@ import fcntl
 import hashlib
 import os
 import re
+import shlex
 import shutil
 import tempfile
+import textwrap
 import time
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
+from kiln.frameworks import DTYPES
 from kiln.library import Library, load
 from kiln.tools import PREFIX, environment, run_kiln
 
@@ -49,15 +52,30 @@ def write_atomically(path: Path, contents: bytes) -> None:
     os.replace(draft.name, path)
 
 
+def is_text(source: str) -> bool:
+    is_file_name = source.lower().endswith((".kiln", ".mlir"))
+    return "\n" in source or (" " in source and not is_file_name)
+
+
 def as_file(source: Source, cache: Path) -> Path:
-    """Text has a line break or a space after `def`. It becomes a file, for diagnostics to cite."""
-    if not isinstance(source, str) or not ("\n" in source or source.startswith("def ")):
+    """Text becomes a file, for diagnostics to cite."""
+    if not isinstance(source, str) or not is_text(source):
         return Path(source).absolute()
     path = cache / f"source-{digest([source])}" / "program.kiln"
     if not path.is_file():
         path.parent.mkdir(exist_ok=True)
-        write_atomically(path, source.encode())
+        write_atomically(path, textwrap.dedent(source).encode())
     return path
+
+
+def spell(value: object) -> str:
+    """A define's value in Kiln's syntax. An array library's element type becomes Kiln's."""
+    if isinstance(value, tuple | list):
+        return "(" + "".join(f"{spell(member)}, " for member in value) + ")"
+    if isinstance(value, str):
+        return value
+    name = getattr(value, "__name__", str(value)).rpartition(".")[2]
+    return next((element for element, dtype in DTYPES.items() if dtype == name), str(value))
 
 
 def read_depfile(path: Path) -> list[Path]:
@@ -100,7 +118,7 @@ def compile(
     defines: Mapping[str, object] | None = None,
     *,
     targets: str | Sequence[str] = (),
-    options: Sequence[str] = (),
+    options: str | Sequence[str] = (),
 ) -> Library:
     """Compiles a file, the text of a program, or a list of those.
 
@@ -110,10 +128,10 @@ def compile(
     cache = cache_folder()
     sources = [source] if isinstance(source, str | os.PathLike) else source
     words: list[str | Path] = [as_file(each, cache) for each in sources]
-    words += [f"-D{name}={value}" for name, value in sorted((defines or {}).items())]
+    words += [f"-D{name}={spell(value)}" for name, value in sorted((defines or {}).items())]
     if targets:
         words += ["--target", targets if isinstance(targets, str) else ",".join(targets)]
-    words += options
+    words += ["--keep-paths", *(shlex.split(options) if isinstance(options, str) else options)]
 
     compiler, settings = (PREFIX / "bin/kiln").stat(), environment()
     request = cache / digest(

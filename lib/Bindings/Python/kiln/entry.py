@@ -3,11 +3,10 @@
 from collections.abc import Callable, Mapping
 from functools import cached_property
 from operator import attrgetter, itemgetter
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from kiln.frameworks import TORCH, Allocator, Framework, framework_of
-from kiln.interpreter import interpret
+from kiln.interpreter import Program, interpret
 from kiln.native import NativeLibrary
 from kiln.signature import Parameter, Signature
 
@@ -36,7 +35,7 @@ def picker(places: list[int]) -> Callable[[Any], Any]:
 class Entry:
     """A function of a library. It returns its `out` tensors: one, a tuple, or None."""
 
-    def __init__(self, native: NativeLibrary, program: Path, record: Mapping[str, Any]) -> None:
+    def __init__(self, native: NativeLibrary, program: Program, record: Mapping[str, Any]) -> None:
         known = Parameter.__dataclass_fields__
         parameters = [
             Parameter(**{key: value for key, value in fields.items() if key in known})

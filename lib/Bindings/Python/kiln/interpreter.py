@@ -3,6 +3,7 @@
 import re
 import tempfile
 from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,24 @@ from kiln.tools import run_kiln
 
 # NumPy lacks these. Arrays of ml_dtypes have them, and float32 holds them exactly.
 NARROW_FLOATS = ("bf16", "e4m3", "e5m2")
+
+
+@dataclass(frozen=True)
+class Program:
+    """The stage `tile` of a library, and the hash of the sources that the library came from."""
+
+    path: Path
+    source_hash: str
+
+    def require_current(self) -> None:
+        advice = "use kiln.compile, or write it with `kiln build --emit tile`"
+        if not self.path.is_file():
+            problem = f"NumPy arrays run on the interpreter, which needs {self.path}"
+        elif f'tile.source_hash = "{self.source_hash}"'.encode() not in self.path.read_bytes():
+            problem = f"{self.path} comes from other sources or defines than the library"
+        else:
+            return
+        raise RuntimeError(f"{problem}; {advice}")
 
 
 def is_packed(parameter: Parameter, array: Any) -> bool:
@@ -48,16 +67,12 @@ def allocate(signature: Signature, output: Parameter, values: Mapping[str, Any],
 
 
 def interpret(
-    program: Path, signature: Signature, values: dict[str, Any], sizes: Mapping[str, int]
+    program: Program, signature: Signature, values: dict[str, Any], sizes: Mapping[str, int]
 ) -> None:
     """Adds the missing outputs to `values`, and writes into the arrays there."""
     import numpy
 
-    if not program.is_file():
-        raise RuntimeError(
-            f"NumPy arrays run on the interpreter, which needs {program}; "
-            "use kiln.compile, or write it with `kiln build --emit tile`"
-        )
+    program.require_current()
     for p in signature.outputs:
         if values[p.name] is None:
             values[p.name] = allocate(signature, p, values, signature.shape_of(p, sizes))
@@ -65,6 +80,8 @@ def interpret(
     for p in written:
         if p.type[0] in "bfe" and p.type != "bool" and values[p.name].dtype.kind in "biu":
             raise RuntimeError(f"{signature}: '{p.name}' holds {values[p.name].dtype}, not floats")
+        if not values[p.name].flags.writeable:
+            raise RuntimeError(f"{signature}: '{p.name}' is written, but its array is read-only")
         for other in signature.tensors:
             if other is not p and numpy.shares_memory(values[p.name], values[other.name]):
                 raise RuntimeError(
@@ -81,8 +98,10 @@ def interpret(
             elif p.type in ("f32", "f64", "bool"):
                 value = bool(value) if p.type == "bool" else float(value)
             words.append(f"{p.name}={value}")
-        done = run_kiln("run", program, signature.name, *words, "--on", "cpu", "-o", folder)
+        done = run_kiln("run", program.path, signature.name, *words, "--on", "cpu", "-o", folder)
         if done.returncode != 0:
-            raise RuntimeError(re.sub(rf" \({re.escape(folder)}/\S+\)", "", done.stderr.strip()))
+            file = rf"{re.escape(folder)}/\w+\.npy"
+            mention = rf" \({file}\)| from '{file}'"
+            raise RuntimeError(re.sub(mention, "", done.stderr.strip()))
         for p in written:
             from_file(p, values[p.name], numpy.load(f"{folder}/{p.name}.npy"))

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from kiln.entry import Entry
+from kiln.interpreter import Program
 from kiln.native import NativeLibrary
 
 MANIFEST_VERSION = 1
@@ -22,11 +23,13 @@ class Library:
         if (version := self.manifest.get("version")) != MANIFEST_VERSION:
             raise RuntimeError(f"{manifest} has version {version}; build it with this Kiln")
         native = NativeLibrary(path, self.manifest["name"])
+        program = Program(manifest.with_suffix(".tile.mlir"), self.manifest.get("source_hash", ""))
         self.entries = {
-            record["name"]: Entry(native, manifest.with_suffix(".tile.mlir"), record)
+            record["name"]: Entry(native, program, record)
             for record in self.manifest["entries"]
             if record["kind"] == "entry"
         }
+        self.__doc__ = "\n".join(str(entry.signature) for entry in self.entries.values())
         vars(self).update(self.entries | vars(self))
 
     def __getattr__(self, name: str) -> Entry:

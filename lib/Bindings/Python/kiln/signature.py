@@ -102,7 +102,7 @@ class Signature:
                 continue
             shape = list(tensor.shape)
             if len(shape) != len(p.shape):
-                raise RuntimeError(f"{self}: '{p.name}' has rank {len(shape)}")
+                raise RuntimeError(f"{self}: '{p.name}' has rank {len(shape)}, not {len(p.shape)}")
             if p.has_nibbles and "int8" in str(tensor.dtype):
                 shape[-1] *= 2
             for formula, extent in zip(p.shape, shape, strict=True):

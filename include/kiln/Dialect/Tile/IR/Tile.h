@@ -28,6 +28,8 @@ inline constexpr llvm::StringLiteral kAccessAttr = "tile.access";
 inline constexpr llvm::StringLiteral kShapeAttr = "tile.shape";
 inline constexpr llvm::StringLiteral kSizeAttr = "tile.size";
 inline constexpr llvm::StringLiteral kFixedAttr = "tile.fixed";
+/// An attribute of the module.
+inline constexpr llvm::StringLiteral kSourceHashAttr = "tile.source_hash";
 
 enum class SubscriptKind : int8_t { Point, Range, Gather };
 

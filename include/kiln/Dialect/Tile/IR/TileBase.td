@@ -34,6 +34,9 @@ def Tile_Dialect : Dialect {
     | `tile.fixed` | sizes | the value that `-D` gave it, which each call checks |
 
     The `cf.assert` ops of an entry are checked before anything is launched.
+
+    `kiln build` gives the module a `tile.source_hash` of the files and defines
+    that it came from, which every later stage and the manifest repeat.
   }];
   let dependentDialects = ["::mlir::arith::ArithDialect"];
   let useDefaultTypePrinterParser = 1;
