@@ -115,6 +115,28 @@ Value CodeBuilder::bitcast(Value value, Type type) {
   return createOrFold<LLVM::BitcastOp>(type, value);
 }
 
+/// Two 16-bit elements as a vector. Two that are rounded from `f32` become one
+/// conversion, which LLVM cannot tear apart: ptxas serializes all WGMMAs if a
+/// lone element of an accumulator is converted.
+static Value makePair(CodeBuilder &b, ValueRange elements) {
+  auto gather = [&](ValueRange scalars) {
+    Value pair = LLVM::PoisonOp::create(
+        b, VectorType::get(2, scalars.front().getType()));
+    for (auto [i, scalar] : llvm::enumerate(scalars))
+      pair = LLVM::InsertElementOp::create(b, pair, scalar,
+                                           b.i32(static_cast<int64_t>(i)));
+    return pair;
+  };
+  auto low = elements[0].getDefiningOp<arith::TruncFOp>(),
+       high = elements[1].getDefiningOp<arith::TruncFOp>();
+  if (!low || !high || low->getBlock() != high->getBlock())
+    return gather(elements);
+  OpBuilder::InsertionGuard guard(b);
+  b.setInsertionPointAfter(low->isBeforeInBlock(high) ? high : low);
+  return arith::TruncFOp::create(b, VectorType::get(2, low.getType()),
+                                 gather({low.getIn(), high.getIn()}));
+}
+
 Registers CodeBuilder::pack(ValueRange elements) {
   Type type = elements.front().getType(), word = getI32Type();
   int64_t bits = storageBits(type);
@@ -133,11 +155,7 @@ Registers CodeBuilder::pack(ValueRange elements) {
     ValueRange some = elements.drop_front(first).take_front(perWord);
     Value packed;
     if (bits == 16 && some.size() == 2) {
-      // As a vector, a pair of conversions becomes one instruction.
-      packed = LLVM::PoisonOp::create(*this, VectorType::get(2, type));
-      for (auto [i, element] : llvm::enumerate(some))
-        packed = LLVM::InsertElementOp::create(*this, packed, element,
-                                               i32(static_cast<int64_t>(i)));
+      packed = makePair(*this, some);
     } else {
       packed = i32(0);
       for (auto [i, element] : llvm::enumerate(some))

@@ -3,6 +3,8 @@
 #include "TensorMemory.h"
 #include "kiln/Dialect/Tile/Transforms/Queries.h"
 
+#include "mlir/Dialect/Utils/IndexingUtils.h"
+
 using namespace mlir;
 
 namespace kiln::device {
@@ -16,10 +18,31 @@ static bool travelsPacked(Value value) {
          storageBits(element) < 32;
 }
 
+/// The registers of `tile` in the order in which they are packed: along the
+/// axis on which a thread holds the most neighbours, since those are converted
+/// and stored together. For a transposed accumulator, that is not the last
+/// axis.
+static SmallVector<int64_t> findPackingOrder(Value tile) {
+  const Layout &layout = layoutOf(tile);
+  auto axes = llvm::to_vector(llvm::seq<int64_t>(layout.getRank()));
+  llvm::sort(axes, [&](int a, int b) {
+    return std::pair(layout.getRun(a), a) < std::pair(layout.getRun(b), b);
+  });
+  Layout packed = layout.permute(axes);
+  SmallVector<int64_t> back = invertPermutationVector(axes), order;
+  for (int64_t i = 0; i < layout.countRegisters(); ++i)
+    order.push_back(*layout.findRegister(
+        applyPermutation(packed.getRegisterOffset(i), back)));
+  return order;
+}
+
 static Registers send(KernelLowering &k, ValueRange values) {
   Registers words;
   for (Value value : values)
-    words.append(travelsPacked(value) ? k.b.pack(k.get(value)) : k.get(value));
+    words.append(
+        travelsPacked(value)
+            ? k.b.pack(applyPermutation(k.get(value), findPackingOrder(value)))
+            : k.get(value));
   return words;
 }
 
@@ -29,7 +52,9 @@ static void receive(KernelLowering &k, ValueRange values, ValueRange words) {
     size_t count = types.size();
     if (travelsPacked(value)) {
       count = llvm::divideCeil(count * storageBits(types.front()), 32);
-      k.set(value, k.b.unpack(words, types.front(), std::ssize(types)));
+      k.set(value, applyPermutation(
+                       k.b.unpack(words, types.front(), std::ssize(types)),
+                       invertPermutationVector(findPackingOrder(value))));
     } else {
       k.set(value, words.take_front(count));
     }

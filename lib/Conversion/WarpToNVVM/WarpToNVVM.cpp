@@ -2,7 +2,7 @@
 
 #include "TensorMemory.h"
 #include "kiln/Conversion/DevicePasses.h"
-#include "kiln/Dialect/Warp/Analysis/Channels.h"
+#include "kiln/Dialect/Warp/Analysis/Kernel.h"
 #include "kiln/Dialect/Warp/Analysis/Registers.h"
 
 #include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
@@ -56,11 +56,8 @@ LLVM::LLVMFuncOp declareFunction(gpu::GPUFuncOp kernel) {
     if (function.getArgAttr(i, LLVM::LLVMDialect::getByValAttrName()))
       function.setArgAttr(i, NVVM::NVVMDialect::getGridConstantAttrName(),
                           b.getUnitAttr());
-  // With a variant's bounds, LLVM does a gathering producer's index arithmetic
-  // in 32 bits. Other kernels gain nothing, and the changed branches can make
-  // ptxas serialize their WGMMAs.
-  bool gathers = warp::hasGatheringProducer(kernel);
-  for (unsigned i = 0; gathers && i < function.getNumArguments(); ++i)
+  // With a variant's bounds, LLVM does more index arithmetic in 32 bits.
+  for (unsigned i = 0; i < function.getNumArguments(); ++i)
     if (auto within =
             function.getArgAttrOfType<DenseI64ArrayAttr>(i, warp::kWithinAttr))
       function.setArgAttr(i, LLVM::LLVMDialect::getRangeAttrName(),
