@@ -50,6 +50,10 @@ def rounded(x, to):
     return np.asarray(x).astype(TYPES[to]).astype(np.float64)
 
 
+def defines(options):
+    return [f"-D{name}={value}" for name, value in options.items()]
+
+
 def run(program, entry=None, *options, verify=True, **arguments):
     """Gives the outputs by name. `program` is a path or source text."""
     with tempfile.TemporaryDirectory() as name:

@@ -3,7 +3,7 @@
 # RUN: %python %s sim:sm_80,sm_89,sm_90a,sm_120
 
 import numpy as np
-from programs import close, normal, rng, run, run_tests
+from programs import close, defines, normal, rng, run, run_tests
 from references import BF16, KERNELS
 
 FILE = KERNELS / "attention.kiln"
@@ -20,10 +20,6 @@ def attend(q, k, v, CAUSAL=False, WINDOW=0, SOFT_CAP=0, D=None):
         np.exp(scores) * (behind >= (0 if CAUSAL else -np.inf)) * (behind < (WINDOW or np.inf))
     )
     return weights @ v / np.maximum(weights.sum(-1, keepdims=True), 1e-300)
-
-
-def defines(options):
-    return [f"-D{name}={value}" for name, value in options.items()]
 
 
 def test_batched():
