@@ -119,7 +119,7 @@ public:
   /// sums'.
   void planAccumulation() {
     if (!subject.structure.hasSums) {
-      plan.idle = "the entry has no sum";
+      plan.idle = "the entry accumulates nothing";
       return;
     }
     std::map<std::string, std::string> positive;

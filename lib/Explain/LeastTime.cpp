@@ -9,7 +9,7 @@ std::optional<double> LeastTime::whole() const {
 }
 
 llvm::StringRef LeastTime::boundBy() const {
-  return products > memory ? "products" : "memory";
+  return products > memory ? "matmuls" : "memory";
 }
 
 /// Whether the tensor cores take fp8 as it is. Otherwise Kiln or ptxas widens

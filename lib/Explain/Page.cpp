@@ -61,7 +61,7 @@ static std::string tableOf(const Rows &rows) {
 
 static std::string markupOf(const Choice &choice) {
   std::string html =
-      formatv("<div><em>{0}</em> <b>{1}</b>{2}", escaped(choice.kind),
+      formatv("<div><em>{0}</em> <b>{1}</b>{2}", escaped(describeKind(choice)),
               escaped(choice.chosen),
               choice.detail.empty() ? "" : ": " + escaped(choice.detail));
   for (const Rejection &rejection : choice.rejected)
@@ -162,7 +162,7 @@ static void printEntry(const EntryCost &entry, const Report &report,
   Rows rows = describeEntry(entry, report);
   llvm::erase_if(rows, [](const auto &row) { return row[0] == "grid"; });
   if (!entry.work)
-    rows.push_back({"sizes", "for its grid and its least time, give " +
+    rows.push_back({"sizes", "for its grid and its roofline, give " +
                                  llvm::join(entry.missingSizes, ", ")});
   out << "</h3>\n" << tableOf(rows);
   for (const Grid &grid : report.grids)

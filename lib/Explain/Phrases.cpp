@@ -120,17 +120,21 @@ static Rows describeWork(const Work &work, const target::Target &target) {
         type);
   if (!products.empty())
     rows.push_back(
-        {"products", listOf(products, "and") + taking(time.products)});
+        {"matmuls", listOf(products, "and") + taking(time.products)});
   rows.push_back({"memory", scaled(work.bytes, {"B", "kB", "MB", "GB", "TB"}) +
                                 taking(time.memory)});
   if (std::optional<double> least = time.whole())
     rows.push_back(
-        {"least time", formatv("{0} on {1}, bound by {2}", duration(*least),
-                               target.name(), time.boundBy())});
+        {"roofline", formatv("{0} on {1}, bound by {2}", duration(*least),
+                             target.name(), time.boundBy())});
   if (!work.complete)
     rows.push_back(
         {"left out", "work whose bounds or conditions depend on data"});
   return rows;
+}
+
+std::string describeKind(const Choice &choice) {
+  return choice.kind == "product" ? "matmul" : choice.kind;
 }
 
 std::string describeGrid(const Grid &grid, const target::Target &target) {

@@ -25,6 +25,9 @@ bool isIdleFallback(const KernelPlan &kernel, const Report &report);
 Rows describeResources(const KernelPlan &kernel, const Report &report);
 Rows describeEntry(const EntryCost &entry, const Report &report);
 
+/// The kind of a choice as people know it. JSON keeps its first name.
+std::string describeKind(const Choice &choice);
+
 std::string describeGrid(const Grid &grid, const target::Target &target);
 
 } // namespace kiln::explain

@@ -28,7 +28,7 @@ static void printChoices(const KernelPlan &kernel,
     Rows rows;
     for (const Choice &choice : line) {
       rows.push_back({"column " + std::to_string(choice.place.column),
-                      choice.kind,
+                      describeKind(choice),
                       choice.chosen +
                           (choice.detail.empty() ? "" : ": " + choice.detail)});
       for (const Rejection &rejection : choice.rejected)
@@ -51,7 +51,7 @@ static void printEntry(const EntryCost &entry, const Report &report,
   out << "\n";
   out << formatTable(describeEntry(entry, report), 2);
   if (!entry.work)
-    out << "  for its least time, give "
+    out << "  for its roofline, give "
         << llvm::join(entry.missingSizes, "=... ") << "=...\n";
 }
 

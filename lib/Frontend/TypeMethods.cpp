@@ -29,10 +29,10 @@ static FailureOr<Array> changeWidth(Emitter &emit, const Array &array,
   unsigned narrow = std::min(from, to), wide = std::max(from, to);
   Axis last = array.axes.back(), parts = emit.constantAxis(wide / narrow);
   if (last.capacity * from % to != 0)
-    return emit.error() << "'bitcast' joins " << parts.capacity << " lanes of "
-                        << nameOf(array.element) << " into one "
-                        << nameOf(element) << ", but the last axis has "
-                        << last.capacity;
+    return emit.error() << "'bitcast' joins " << parts.capacity
+                        << " elements of " << nameOf(array.element)
+                        << " into one " << nameOf(element)
+                        << ", but the last axis has " << last.capacity;
   Axes axes = array.axes;
   axes.back() = resizeAxis(emit, last, last.capacity * from / to);
   Axes split = to < from ? array.axes : axes;

@@ -221,21 +221,21 @@ Exit runCheck(const Invocation &invocation) {
 Command checkCommand() {
   return {
       .name = "check",
-      .summary = "hold kernels to their contract before they ship",
+      .summary = "test kernels on edge cases before they ship",
       .usage = "FILE... [OPTION]...",
       .description = R"(
-Builds the files as one library and takes it through five gates. The first four
-call each entry on a device and compare it with the interpreter:
+Builds the files as one library and runs five tests on it, called gates. The
+first four call each entry on a device and compare it with the interpreter:
 
   special       NaN and infinities come out where they should
   repeat        five runs give the same bits, and write only their outputs
-  edges         sizes round every tile, pipeline and cluster; unaligned tensors
-  accumulation  no sum is kept in fewer bits than promised
+  edges         sizes at each tile, pipeline and cluster edge; unaligned tensors
+  accumulation  no accumulator has less precision than promised
   limits        every cubin and launch fits its target; this needs no device
 
-Those compare a program with its own meaning. With --reference, the gate
-'reference' holds that meaning to your own NumPy or PyTorch function. With
---batch-invariant, the gate 'batch' holds each row to the same bits in any batch.
+Those cannot find a wrong formula. With --reference, the gate 'reference' also
+compares the program with your own NumPy or PyTorch function. With
+--batch-invariant, the gate 'batch' checks that no row depends on its batch.
 
 FILE may also be a built library's NAME.json, with NAME.fatbin beside it, for the
 limits alone. NAME.contract, beside NAME.kiln, says which inputs are valid.

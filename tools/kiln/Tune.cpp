@@ -148,9 +148,9 @@ Command tuneCommand() {
           .summary = "find the fastest tune values and hints for some sizes",
           .usage = "FILE [ENTRY] [PARAM=VALUE]... [OPTION]...",
           .description = R"(
-Compiles candidates side by side, verifies each on the GPU before it is timed,
+Compiles candidates in parallel, verifies each on the GPU before it is timed,
 and adds the winners to a file for kiln build --tuning. After an interruption,
-the same command goes on where it stopped.
+the same command resumes where it stopped.
 
 Parameters are given as for kiln run. A size may be a list, as in M=1,16,128.)",
           .options = measuringOptions(
