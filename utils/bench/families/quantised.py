@@ -52,8 +52,8 @@ def mixed(m: int, n: int, k: int) -> Work:
         reference=b[0].double() @ a[0].double().T,
         slack=1e-3,
         outputs=d,
-        arguments=lambda i: ([a[i], b[i], d[i]], [m, n, k]),
-        other_arguments={"Kiln library": lambda i: ([b[i], a[i], ones, d[i]], [n, m, k])},
+        arguments=lambda i: ([b[i], a[i], ones, d[i]], [n, m, k]),
+        other_arguments={"Kiln example": lambda i: ([a[i], b[i], d[i]], [m, n, k])},
         peers=through_cublas(lambda i: torch.mm(b[i], a[i].to(b.dtype).T, out=d[i]))
         | {name: partial(transposed, call) for name, call in row_major.items()},
     )
@@ -110,8 +110,7 @@ def int4(m: int, n: int, k: int) -> Work:
 def rows() -> list[Row]:
     fp8_kernels = {"Kiln": from_library("quantized", "fp8_matmul")}
     mixed_kernels = {
-        "Kiln": from_examples("mixed_matmul", BN=256, BK=64, CLUSTER_M=2),
-        "Kiln library": from_library("quantized", "mixed_matmul"),
+        "Kiln": from_library("quantized", "mixed_matmul"),
         "Kiln example": from_examples("mixed_matmul"),
     }
     int4_kernels = {
