@@ -2,6 +2,7 @@
 
 #include "Operations.h"
 
+#include "Debugging.h"
 #include "Limits.h"
 
 using namespace mlir;
@@ -133,6 +134,8 @@ FailureOr<Place> locate(Emitter &emit, const Tensor &tensor,
     place.kinds.push_back(static_cast<int8_t>(kind));
   }
   TRY(emit.checkAxes(place.axes));
+  if (emit.checksBounds)
+    TRY(reportIfOutside(emit, tensor, subscripts, gathered));
   return place;
 }
 

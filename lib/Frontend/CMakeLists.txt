@@ -9,6 +9,7 @@ kiln_component(KilnFrontend
   Builtins.cpp
   Calls.cpp
   ControlFunctions.cpp
+  Debugging.cpp
   Definitions.cpp
   DerivedFunctions.cpp
   Emitter.cpp

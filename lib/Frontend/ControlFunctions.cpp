@@ -2,6 +2,7 @@
 
 #include "Builtins.h"
 
+#include "Debugging.h"
 #include "Limits.h"
 #include "OpenSizes.h"
 #include "Views.h"
@@ -146,6 +147,7 @@ ArrayRef<BuiltinSpec> controlFunctions() {
          return Object(call.emit.multiprocessors());
        }},
       {"len", "x", length},
+      {"print", "* **", print},
       {"auto", "*", misplaced},
       {"concurrent", "*", misplaced},
       {"out", "*", misplaced},

@@ -14,6 +14,13 @@ static void addOnce(std::vector<std::string> &names, const std::string &name) {
     names.push_back(name);
 }
 
+StringRef Evaluator::textOfDefine(StringRef name) const {
+  for (const Define &define : defines)
+    if (define.name == name)
+      return define.value;
+  return {};
+}
+
 FailureOr<std::optional<Object>>
 Evaluator::definedValue(const std::string &name, const Object &original) {
   program.definable.push_back(name);

@@ -14,6 +14,15 @@
 
 namespace kiln::frontend {
 
+/// The variable of a `for` loop that is being built.
+struct LoopIndex {
+  llvm::StringRef name;
+  /// A tile or an integer.
+  Object value;
+  /// How many steps come before this one.
+  mlir::Value step;
+};
+
 class Emitter : public mlir::OpBuilder {
 public:
   explicit Emitter(mlir::MLIRContext *context)
@@ -22,10 +31,13 @@ public:
   /// The source of what is being built.
   mlir::Location location;
   bool inKernel = false;
-  /// How many stores and atomics have been built.
+  /// How many stores, atomics and prints have been built.
   int64_t writes = 0;
   /// The calls being inlined, outermost first.
   llvm::SmallVector<std::pair<const Statement *, mlir::Location>> calls;
+  /// The loops around what is being built, outermost first.
+  llvm::SmallVector<LoopIndex> loops;
+  bool checksBounds = false;
 
   /// An error, with a note for each call that led to it.
   mlir::InFlightDiagnostic error() { return error(location); }

@@ -90,6 +90,9 @@ private:
   mlir::LogicalResult assign(const Expr &target, const Object &value);
   mlir::LogicalResult update(const Statement &statement);
   mlir::LogicalResult require(const Object &condition, llvm::StringRef message);
+  mlir::LogicalResult runAssert(const Statement &statement);
+  /// Records the variables that `target` has just set, if they are asked for.
+  void saveTargets(const Expr &target);
   mlir::LogicalResult runConcurrently(const Statement &statement);
 
   // Branches.cpp
@@ -116,6 +119,9 @@ private:
   std::optional<Steps> countPieces(const Steps &steps, const Expr *target);
   Tile pieceOf(const Tile &whole, const Steps &pieces, mlir::Value index);
   Object stepValue(const Steps &steps, mlir::Value index, const Expr *target);
+  /// Sets a loop's variable, and adds it to `emit.loops`.
+  mlir::LogicalResult enterStep(const Expr &target, const Object &value,
+                                mlir::Value index);
   /// The names that a loop assigns to, each with its last assignment.
   static Names assignedIn(const Statement &loop);
 
@@ -165,6 +171,8 @@ private:
   mlir::LogicalResult recordTunables(const Expr &target, const Expr &value);
   mlir::LogicalResult recordCandidates(const Expr &target,
                                        llvm::ArrayRef<Object> candidates);
+  /// The text of the define `name`; empty if there is none.
+  llvm::StringRef textOfDefine(llvm::StringRef name) const;
   /// The value of the define `name`, if there is one; it replaces `original`.
   mlir::FailureOr<std::optional<Object>> definedValue(const std::string &name,
                                                       const Object &original);

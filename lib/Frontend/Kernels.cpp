@@ -2,6 +2,8 @@
 
 #include "Evaluator.h"
 
+#include "kiln/Dialect/Tile/IR/DebugOps.h"
+
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/SaveAndRestore.h"
@@ -11,12 +13,31 @@ using llvm::SaveAndRestore;
 
 namespace kiln::frontend {
 
+static SmallVector<Operation *> findDebugOps(Operation &root) {
+  SmallVector<Operation *> found;
+  root.walk([&](Operation *op) {
+    if (isa<tile::PrintOp, tile::SaveOp>(op))
+      found.push_back(op);
+  });
+  return found;
+}
+
 /// Lifts `inner` out of the `if` around it, which becomes a count of zero. What
-/// stood before it there only reads, and no read can fault.
+/// stood before it there only reads, and no read can fault; what prints gets an
+/// `if` of its own.
 static void liftFromChoice(Emitter &emit, tile::ParallelOp inner,
                            scf::IfOp choice) {
   Block *side = inner->getBlock();
   bool isThen = side == choice.thenBlock();
+  for (Operation &before : llvm::make_early_inc_range(
+           llvm::make_range(side->begin(), inner->getIterator()))) {
+    for (Operation *op : findDebugOps(before)) {
+      emit.setInsertionPoint(op);
+      auto guard =
+          emit.make<scf::IfOp>(choice.getCondition(), /*withElseRegion=*/true);
+      op->moveBefore(isThen ? guard.thenYield() : guard.elseYield());
+    }
+  }
   choice->getBlock()->getOperations().splice(
       choice->getIterator(), side->getOperations(), side->begin(),
       std::next(inner->getIterator()));
@@ -59,9 +80,13 @@ static LogicalResult normalizeNest(Emitter &emit, tile::ParallelOp outer) {
                 "kernel; put the sequential loop inside it, or in host code";
     liftFromChoice(emit, inner, choice);
   }
-  // Nothing can use what follows it, which must not see its writes either.
-  while (&outer.getBody()->back() != inner)
-    outer.getBody()->back().erase();
+  // Nothing can use what follows it, which must not see its writes either. So
+  // that is dropped, or runs first if it prints.
+  Block &body = *outer.getBody();
+  while (&body.back() != inner && findDebugOps(body.back()).empty())
+    body.back().erase();
+  if (&body.back() != inner)
+    inner->moveAfter(&body.back());
   return success();
 }
 
@@ -116,10 +141,7 @@ FailureOr<tile::ParallelOp> Evaluator::emitParallel(const Statement &loop,
   }
   // Each subdivided tile adds a range, of its pieces.
   SmallVector<std::optional<Steps>, 4> pieces(rank);
-  if (llvm::any_of(defines, [&](const Define &define) {
-        return define.name == kSubdivided &&
-               StringRef(define.value).contains(spellKernel(emit.location));
-      }))
+  if (textOfDefine(kSubdivided).contains(spellKernel(emit.location)))
     for (size_t i = 0; i < rank; ++i)
       if ((pieces[i] = countPieces(steps[i], nameOf(i))))
         counts.push_back(pieces[i]->count);
@@ -140,13 +162,14 @@ FailureOr<tile::ParallelOp> Evaluator::emitParallel(const Statement &loop,
         location};
   Scope outside = frame->locals;
   SaveAndRestore inKernel(emit.inKernel, true);
+  SaveAndRestore outerLoops(emit.loops);
   emit.setInsertionPointToEnd(op.getBody());
   for (size_t i = 0, next = rank; i < rank; ++i) {
     Object value = stepValue(steps[i], op.getBody()->getArgument(i), nameOf(i));
     if (pieces[i])
       value = pieceOf(*value.as<Tile>(), *pieces[i],
                       op.getBody()->getArgument(next++));
-    TRY(assign(*nameOf(i), value));
+    TRY(enterStep(*nameOf(i), value, op.getBody()->getArgument(i)));
   }
   TRY(run(loop.body));
   TRY(normalizeNest(emit, op));

@@ -221,7 +221,8 @@ private:
 
   LogicalResult lexString(StringRef prefix) {
     if (prefix.find_first_of("bBfF") != StringRef::npos)
-      return error() << "Kiln has no f-strings or bytes; write a plain string";
+      return error() << "Kiln has no f-strings or bytes; write a plain string, "
+                        "and give 'print' each value as an argument";
     Token token{Token::String, rest, line, column};
     advance(prefix.size());
     bool isTriple = peek(1) == peek() && peek(2) == peek();

@@ -169,7 +169,10 @@ Program Loader::load(ArrayRef<std::string> paths, ArrayRef<Define> defines) {
     if (isInvariance && program)
       (*program.module)
           ->setAttr(tile::kBatchInvariantAttr, UnitAttr::get(&context));
-    if (isInvariance || define.name == kSubdivided ||
+    if (isInvariance ||
+        llvm::is_contained(
+            {kSubdivided, kCheckedAsserts, kCheckedBounds, kSavedVariables},
+            StringRef(define.name)) ||
         llvm::is_contained(program.usedDefines, define.name))
       continue;
     emitError(UnknownLoc::get(&context))

@@ -156,6 +156,12 @@ Tile Evaluator::pieceOf(const Tile &whole, const Steps &pieces, Value index) {
   return piece;
 }
 
+LogicalResult Evaluator::enterStep(const Expr &target, const Object &value,
+                                   Value index) {
+  emit.loops.push_back({nameOfTile(&target), value, index});
+  return assign(target, value);
+}
+
 LogicalResult Evaluator::runFor(const Statement &loop) {
   Object iterated = TRY(evaluate(*loop.value));
   if (const auto *parallel = iterated.as<Parallel>())
@@ -244,10 +250,12 @@ FailureOr<bool> Evaluator::emitSequential(const Statement &loop,
   mlir::Block &head = op->getRegions().front().front();
   mlir::Block &body = op->getRegions().back().front();
   emit.setInsertionPointToEnd(&head);
+  SaveAndRestore outerLoops(emit.loops);
   if (steps) {
     bindAll(body.getArguments().drop_front());
     const Expr &target = *loop.targets.front();
-    TRY(assign(target, stepValue(*steps, body.getArgument(0), &target)));
+    Value index = body.getArgument(0);
+    TRY(enterStep(target, stepValue(*steps, index, &target), index));
   } else {
     bindAll(head.getArguments());
     Object condition = TRY(evaluateCondition(*loop.value));

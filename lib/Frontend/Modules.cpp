@@ -138,6 +138,7 @@ FailureOr<Module *> Evaluator::moduleOf(const Function &function) {
 
 LogicalResult Evaluator::compile(unsigned buffer, ModuleOp output,
                                  ArrayRef<std::string> needed) {
+  emit.checksBounds = !textOfDefine(kCheckedBounds).empty();
   // What the top level builds on the way to its constants is thrown away.
   emit.location = output.getLoc();
   OwningOpRef<func::FuncOp> discarded(func::FuncOp::create(

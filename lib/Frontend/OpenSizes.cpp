@@ -4,6 +4,7 @@
 
 #include "Builtins.h"
 
+#include "kiln/Dialect/Tile/IR/DebugOps.h"
 #include "kiln/Dialect/Tile/IR/OpenSizes.h"
 #include "kiln/Dialect/Tile/Transforms/Queries.h"
 
@@ -149,6 +150,9 @@ static bool isDivisible(tile::ParallelOp kernel, int64_t capacity) {
   auto obstructs = [&](Operation *op) {
     if (auto load = dyn_cast<tile::LoadOp>(op))
       return tile::isWrittenByKernel(load);
+    if (auto print = dyn_cast<tile::PrintOp>(op))
+      return !llvm::is_contained(tile::shapeOf(print.getCondition().getType()),
+                                 capacity);
     if (auto write = dyn_cast<tile::AccessOpInterface>(op))
       return !op->use_empty() ||
              !(llvm::is_contained(write.getCapacities(), capacity) ||

@@ -1,5 +1,7 @@
 // Runs blocks and simple statements.
 
+#include "Branches.h"
+#include "Debugging.h"
 #include "Evaluator.h"
 
 #include "kiln/Dialect/Tile/IR/Views.h"
@@ -67,13 +69,16 @@ LogicalResult Evaluator::execute(const Statement &statement) {
     for (const Expr *target : statement.targets) {
       noteParts(frame->updates, frame->locals, statement, *target);
       TRY(assign(*target, value));
+      saveTargets(*target);
       if (frame->isTopLevel)
         TRY(recordTunables(*target, *statement.value));
     }
     return success();
   }
   case Statement::Update:
-    return update(statement);
+    TRY(update(statement));
+    saveTargets(*statement.targets.front());
+    return success();
   case Statement::If:
     return runIf(statement);
   case Statement::Return:
@@ -86,7 +91,7 @@ LogicalResult Evaluator::execute(const Statement &statement) {
   case Statement::With:
     return runConcurrently(statement);
   case Statement::Assert:
-    return require(TRY(evaluateCondition(*statement.value)), statement.text);
+    return runAssert(statement);
   case Statement::Define:
     return defineFunction(statement);
   case Statement::Import:
@@ -174,10 +179,47 @@ LogicalResult Evaluator::require(const Object &condition, StringRef message) {
   if (known && (emit.inKernel || !isConditional))
     return emit.error() << "this fails on every call: " << message;
   if (emit.inKernel)
-    return emit.error() << "'assert' is checked before any kernel runs; move "
-                           "it out of the 'parallel' loop";
+    return emit.error() << "this is checked before any kernel runs (" << message
+                        << "); move it out of the 'parallel' loop";
   emit.make<cf::AssertOp>(emit.toArray(condition).value, message);
   return success();
+}
+
+LogicalResult Evaluator::runAssert(const Statement &statement) {
+  if (!emit.inKernel)
+    return require(TRY(evaluateCondition(*statement.value)), statement.text);
+  // An assert that is off must still be a valid program, so it is built in a
+  // branch that is then thrown away.
+  scf::IfOp unchecked;
+  if (textOfDefine(kCheckedAsserts).empty()) {
+    unchecked = draftBranch(emit, emit.integer(0, Element::Bool).value);
+    emit.setInsertionPointToEnd(unchecked.thenBlock());
+  }
+  Object condition = TRY(evaluate(*statement.value));
+  if (condition.as<Array>())
+    TRY(checkAtRunTime(emit, *condition.as<Array>(), statement.text));
+  else
+    TRY(require(TRY(truthOf(emit, condition)), statement.text));
+  if (unchecked) {
+    emit.setInsertionPointAfter(unchecked);
+    unchecked.erase();
+  }
+  return success();
+}
+
+void Evaluator::saveTargets(const Expr &target) {
+  if (target.kind == Expr::Tuple)
+    for (const Expr *member : target.operands)
+      saveTargets(*member);
+  else if (target.kind == Expr::Subscript)
+    saveTargets(*target.operands[0]);
+  if (target.kind != Expr::Name ||
+      !llvm::is_contained(llvm::split(textOfDefine(kSavedVariables), ','),
+                          target.text))
+    return;
+  auto found = frame->locals.find(target.text);
+  if (found != frame->locals.end() && found->second.isNumeric())
+    saveVariable(emit, target.text, found->second);
 }
 
 LogicalResult Evaluator::runConcurrently(const Statement &statement) {

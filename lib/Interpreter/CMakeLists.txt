@@ -6,6 +6,7 @@ kiln_component(KilnInterpreter
   Accesses.cpp
   Comparisons.cpp
   Control.cpp
+  Debugging.cpp
   Deviations.cpp
   Floats.cpp
   HostTensor.cpp
@@ -15,12 +16,14 @@ kiln_component(KilnInterpreter
   Machine.cpp
   NanTracer.cpp
   Numbers.cpp
+  Recording.cpp
   Sampling.cpp
   Sums.cpp
   Views.cpp
 
   LINK
   KilnMultiply
+  KilnSupport
   KilnTileDialect
   KilnTileTransforms
 )

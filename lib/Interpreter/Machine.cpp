@@ -3,6 +3,7 @@
 #include "Machine.h"
 
 #include "kiln/Dialect/Tile/IR/Views.h"
+#include "kiln/Interpreter/Recording.h"
 
 #include "mlir/IR/TypeUtilities.h"
 
@@ -11,8 +12,9 @@ using namespace mlir;
 namespace kiln::interpreter {
 
 Machine::Machine(const Options &options) : options(options) {
-  for (auto add : {addAccesses, addComparisons, addControl, addFloats,
-                   addIndexing, addIntegers, addLanes, addSums, addViews})
+  for (auto add :
+       {addAccesses, addComparisons, addControl, addDebugging, addFloats,
+        addIndexing, addIntegers, addLanes, addSums, addViews})
     add(handlers);
 }
 
@@ -141,6 +143,13 @@ LogicalResult Machine::run(func::FuncOp entry,
   return success(strays.empty());
 }
 
+void Machine::saveScratch() {
+  for (HostTensor &tensor : scratch)
+    for (const Memory &memory : memories)
+      if (memory.tensor == &tensor)
+        options.recording->addScratch(memory.name, std::move(*memory.tensor));
+}
+
 LogicalResult interpret(func::FuncOp entry, MutableArrayRef<Argument> arguments,
                         const Options &options) {
   for (auto [index, argument] : llvm::enumerate(arguments)) {
@@ -151,7 +160,11 @@ LogicalResult interpret(func::FuncOp entry, MutableArrayRef<Argument> arguments,
     if (!argument.tensor->tolerances)
       return emitError(entry.getLoc()) << "out of memory; use smaller sizes";
   }
-  return Machine(options).run(entry, arguments);
+  Machine machine(options);
+  LogicalResult result = machine.run(entry, arguments);
+  if (options.recording)
+    machine.saveScratch();
+  return result;
 }
 
 } // namespace kiln::interpreter

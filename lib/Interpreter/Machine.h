@@ -121,6 +121,7 @@ private:
 // Each is in the file of its name.
 void addAccesses(Handlers &handlers);
 void addControl(Handlers &handlers);
+void addDebugging(Handlers &handlers);
 void addFloats(Handlers &handlers);
 void addComparisons(Handlers &handlers);
 void addIndexing(Handlers &handlers);
@@ -134,6 +135,8 @@ public:
   explicit Machine(const Options &options);
   mlir::LogicalResult run(mlir::func::FuncOp entry,
                           llvm::MutableArrayRef<Argument> arguments);
+  /// Hands the scratch tensors to the recording, once the run is over.
+  void saveScratch();
   /// Runs all but the terminator.
   mlir::LogicalResult run(mlir::Block &block);
 

@@ -40,6 +40,7 @@ add_library(KilnSimulator SHARED
   Instructions/Move.cpp
   Instructions/Reduction.cpp
   Instructions/SharedMatrix.cpp
+  Instructions/SystemCalls.cpp
   Instructions/Tcgen05.cpp
   Instructions/Tcgen05Allocation.cpp
   Instructions/Tcgen05Moves.cpp

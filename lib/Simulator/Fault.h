@@ -23,6 +23,7 @@ enum class FaultKind : uint8_t {
   Deadlock,
   TensorMemoryLeak,
   Trap,
+  Assert,
 };
 
 struct Fault {

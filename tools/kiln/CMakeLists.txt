@@ -11,6 +11,7 @@ kiln_tool(kiln
   Lsp.cpp
   Main.cpp
   Measuring.cpp
+  Outputs.cpp
   Run.cpp
   Target.cpp
   Tune.cpp

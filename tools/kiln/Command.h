@@ -53,6 +53,14 @@ inline constexpr Option kBatchInvariantOption = {
 inline constexpr Option kMaxTilingsOption = {
     "--max-tilings", "N",
     "build at most N tilings of a kernel with open sizes"};
+inline constexpr Option kChecksOption = {
+    "--checks", "LIST", "check asserts, bounds or all while kernels run", true};
+inline constexpr Option kSaveOption = {
+    "--save", "LIST", "show or write these variables' values too", true};
+
+/// The words of an option that takes a list with commas, and may be repeated.
+std::vector<std::string> listedBy(const Arguments &arguments,
+                                  const Option &option);
 
 /// Print a diagnostic and give the status to return.
 Exit fail(const Failure &failure);

@@ -178,15 +178,16 @@ Command explainCommand() {
           .summary = "show what the compiler chose for a target, and why",
           .usage = "FILE... [ENTRY] [SIZE=VALUE]... [OPTION]...",
           .description = R"(
-For each matmul, access, reduction, relayout and hint, by source line: how it is
-done, and why the faster ways dropped out. For each kernel: its roles, stages,
-shared memory, registers, spills and occupancy. With every size of an entry
-given: each launch's grid, the predicted time of each tiling, and the least time
-that the device's peak rates allow. It needs no GPU.)",
+Lists by source line how each matmul, load, store, reduction and relayout is done,
+and why any faster way was rejected. For each kernel it gives the warp roles,
+pipeline stages, shared memory, registers, spills and occupancy. Given every size
+of an entry, it adds each launch's grid, the predicted time of each tiling, and
+the roofline time. It needs no GPU.)",
           .options = {{"--target", "LIST",
                        "architectures or devices, as in kiln build"},
                       kDefineOption,
                       kBatchInvariantOption,
+                      kChecksOption,
                       kMaxTilingsOption,
                       {"--tuning", "FILE", "dispatch as kiln tune chose", true},
                       {"--fallback", "",

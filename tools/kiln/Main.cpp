@@ -9,6 +9,7 @@
 #include "kiln/Support/Progress.h"
 #include "kiln/Support/Text.h"
 
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/Config/llvm-config.h"
 #include "llvm/Support/raw_ostream.h"
 
@@ -44,6 +45,14 @@ Exit cli::fail(const std::string &message) { return fail(Failure{message}); }
 Exit cli::usageError(const std::string &message) {
   fail(message);
   return Exit::Usage;
+}
+
+std::vector<std::string> cli::listedBy(const Arguments &arguments,
+                                       const Option &option) {
+  std::vector<std::string> words;
+  for (const std::string &list : arguments.values(option.name))
+    llvm::append_range(words, splitAt(list, ','));
+  return words;
 }
 
 static void printOverview(const std::vector<Command> &commands,
@@ -84,6 +93,19 @@ parseDefines(const Arguments &arguments) {
   }
   if (arguments.has(kBatchInvariantOption.name))
     defines[frontend::kBatchInvariant.str()] = "True";
+  for (const std::string &check : listedBy(arguments, kChecksOption)) {
+    std::vector<std::string> known = {"asserts", "bounds", "all"};
+    if (!llvm::is_contained(known, check))
+      return Failure{"--checks has no " + inQuotes(check) +
+                     suggestOrList(check, known)};
+    if (check != "bounds")
+      defines[frontend::kCheckedAsserts.str()] = "True";
+    if (check != "asserts")
+      defines[frontend::kCheckedBounds.str()] = "True";
+  }
+  if (arguments.has(kSaveOption.name))
+    defines[frontend::kSavedVariables.str()] =
+        llvm::join(listedBy(arguments, kSaveOption), ",");
   return defines;
 }
 

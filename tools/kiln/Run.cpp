@@ -3,10 +3,10 @@
 #include "Calls.h"
 #include "Command.h"
 #include "Devices.h"
+#include "Outputs.h"
 #include "Sources.h"
 
 #include "kiln/Execution/Device.h"
-#include "kiln/Execution/TensorFiles.h"
 #include "kiln/Execution/Verifier.h"
 #include "kiln/Package/Library.h"
 #include "kiln/Package/Tools.h"
@@ -101,31 +101,6 @@ bool report(const std::string &device, const Verifier &verifier,
   return agrees;
 }
 
-Exit showOutputs(const Arguments &options, ArrayRef<Parameter> parameters,
-                 ArrayRef<Argument> arguments) {
-  constexpr int64_t kShown = 8;
-  std::optional<std::string> folder = options.value("-o");
-  package::Files files;
-  for (auto [parameter, argument] : llvm::zip(parameters, arguments)) {
-    if (!parameter.isWritten())
-      continue;
-    const HostTensor &tensor = *argument.tensor;
-    if (folder)
-      files[parameter.name + ".npy"] = formatNpy(tensor);
-    if (options.has("--verify"))
-      continue;
-    llvm::outs() << parameter.name << ": " << nameOf(parameter.element)
-                 << interpreter::describeShape(tensor.getShape()) << " =";
-    for (int64_t index = 0; index < std::min(tensor.size(), kShown); ++index)
-      llvm::outs() << ' '
-                   << interpreter::format(tensor.get(index), parameter.element);
-    llvm::outs() << (tensor.size() > kShown ? " ...\n" : "\n");
-  }
-  std::optional<Failure> trouble =
-      folder ? package::writeFiles(files, *folder) : std::nullopt;
-  return trouble ? fail(*trouble) : Exit::Done;
-}
-
 /// Makes the call again until it has been made `repeats` times.
 std::optional<Failure> repeat(DeviceCall call, int64_t repeats,
                               ArrayRef<Parameter> parameters,
@@ -208,6 +183,28 @@ LogicalResult interpretShowingProgress(func::FuncOp entry,
   return interpret(entry, arguments, options);
 }
 
+/// Runs the entry in the interpreter alone, which also prints and saves.
+Exit runInterpreted(const Invocation &invocation, func::FuncOp entry,
+                    ArrayRef<Parameter> parameters,
+                    MutableArrayRef<Argument> arguments,
+                    interpreter::Options how) {
+  const Arguments &options = invocation.arguments;
+  std::vector<std::string> variables = listedBy(options, kSaveOption);
+  for (const std::string &variable : variables)
+    if (!interpreter::Recording::isSavedBy(entry, variable))
+      return fail("--save names " + inQuotes(variable) + ", but " +
+                  inQuotes(entry.getName()) +
+                  " assigns no value and no scratch tensor to that name");
+  interpreter::Recording recording(variables);
+  how.output = &llvm::outs();
+  how.recording = &recording;
+  bool hasRun = succeeded(interpretShowingProgress(entry, arguments, how));
+  // What led up to a failure is worth the most.
+  if (!variables.empty() && showSaved(options, recording) != Exit::Done)
+    return Exit::Failed;
+  return hasRun ? showOutputs(options, parameters, arguments) : Exit::Failed;
+}
+
 Exit runProgram(const Invocation &invocation, const Request &request) {
   const Arguments &options = invocation.arguments;
   Sources sources;
@@ -231,9 +228,7 @@ Exit runProgram(const Invocation &invocation, const Request &request) {
   interpreter::Options how{options.has("--strict"), options.has("--float64")};
   how.findsNan = options.has("--find-nan");
   if (request.devices.empty())
-    return failed(interpretShowingProgress(*entry, *initial, how))
-               ? Exit::Failed
-               : showOutputs(options, *parameters, *initial);
+    return runInterpreted(invocation, *entry, *parameters, *initial, how);
   Verifier verifier(*entry, *parameters, *initial, how);
   if (request.verifies && failed(verifier.computeExpected()))
     return Exit::Failed;
@@ -260,8 +255,12 @@ Exit runRun(const Invocation &invocation) {
   if (!request)
     return usageError(request.failure().message);
   Devices devices;
-  if (Exit chosen = chooseDevices(invocation, devices); chosen != Exit::Done)
-    return chosen;
+  if (!invocation.arguments.has(kSaveOption.name)) {
+    if (Exit chosen = chooseDevices(invocation, devices); chosen != Exit::Done)
+      return chosen;
+  } else if (invocation.arguments.value("--on").value_or("cpu") != "cpu") {
+    return usageError("only the interpreter can save a variable; use --on cpu");
+  }
   if (devices.names.empty() && request->verifies)
     return usageError("--verify compares a device with the interpreter; add "
                       "--on gpu or --on sim:sm_90a");
@@ -287,7 +286,7 @@ A PARAM is a size, a scalar or a tensor. A tensor takes a .npy, .npz or
 with, a list 1,2,3, or a range LO..HI of random values. FILE:NAME chooses one of
 a file's tensors.
 
-Sizes follow from the files where they can. Floats and narrow integers that are
+Sizes are inferred from files where possible. Floats and narrow integers that are
 not given are seeded random. An output that is given starts with those values.
 
 WHERE is gpu, cpu (the interpreter, which defines what a program means), or
@@ -296,12 +295,15 @@ sim:ARCH, where ARCH may be a list or all. The default is gpu if there is one.)"
           {{"--on", "WHERE", "gpu, cpu or sim:ARCH"},
            {"-o", "DIR", "write each output as DIR/PARAM.npy", false,
             "--output"},
+           {"-q", "", "do not show the outputs", false, "--quiet"},
            kDefineOption,
            kBatchInvariantOption,
            kMaxTilingsOption,
-           {"--tiling", "N", "take the tiling that kiln explain numbers N"},
+           {"--tiling", "N", "use tiling N, as numbered by kiln explain"},
            {"--verify", "", "compare the device with the interpreter"},
-           {"--strict", "", "report each access outside a tensor"},
+           {"--strict", "", "fail if an access reaches outside a tensor"},
+           kChecksOption,
+           kSaveOption,
            {"--find-nan", "", "name where the first NaN arises"},
            {"--float64", "", "interpret f32 arithmetic in f64"},
            {"--seed", "N", "the seed of random inputs (default: 0)"},

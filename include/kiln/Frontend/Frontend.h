@@ -29,6 +29,13 @@ struct Define {
 inline constexpr llvm::StringLiteral kSubdivided = "subdivided kernels";
 std::string spellKernel(mlir::Location location);
 
+/// Further such defines. The first two turn on the asserts in kernels, and the
+/// report of accesses outside a tensor. The third lists, with commas between
+/// them, the variables whose values the interpreter is to record.
+inline constexpr llvm::StringLiteral kCheckedAsserts = "checked asserts";
+inline constexpr llvm::StringLiteral kCheckedBounds = "checked bounds";
+inline constexpr llvm::StringLiteral kSavedVariables = "saved variables";
+
 /// A constant written `NAME = tune(...)`. Values are spelled as `-D` takes
 /// them.
 struct Tunable {

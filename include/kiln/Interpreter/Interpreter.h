@@ -38,6 +38,8 @@ struct Sampling {
   bool hasSkipped = false;
 };
 
+class Recording;
+
 struct Options {
   /// Reports each access outside a tensor, and fails at the end.
   bool strict = false;
@@ -57,6 +59,10 @@ struct Options {
   bool deviations = false;
   /// Fails at the first store of a NaN, and names where that NaN arose.
   bool findsNan = false;
+  /// Where `print` writes. Without it, nothing is printed.
+  llvm::raw_ostream *output = nullptr;
+  /// Receives the variables that are saved, even if the run fails.
+  Recording *recording = nullptr;
 };
 
 /// Runs `entry` on arguments of the types and shapes that it declares. A failed

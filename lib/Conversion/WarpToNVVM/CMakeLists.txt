@@ -12,6 +12,7 @@ kiln_component(KilnWarpToNVVM
   Lanewise.cpp
   LongChains.cpp
   Parts.cpp
+  Printing.cpp
   Products.cpp
   Reductions.cpp
   Relayout.cpp

@@ -2,6 +2,7 @@
 
 #include "KernelLowering.h"
 
+#include "Printing.h"
 #include "TensorMemory.h"
 #include "kiln/Dialect/Tile/Transforms/Queries.h"
 #include "kiln/Dialect/Warp/Analysis/Registers.h"
@@ -99,7 +100,7 @@ void KernelLowering::lowerOp(Operation *op) {
             warp::ReleaseOp, warp::DotOp, warp::DotWaitOp>(
           [&](auto known) { lower(*this, known); })
       .Case<tile::ExchangeOp, tile::GatherOp, tile::HistogramOp, tile::SortOp,
-            tile::SliceOp, tile::StackOp, arith::MulFOp>(
+            tile::SliceOp, tile::StackOp, tile::PrintOp, arith::MulFOp>(
           [&](auto known) { lower(*this, known); })
       .Case([&](warp::BarrierOp) { barrier(); })
       .Case([&](warp::BlockIndexOp) {

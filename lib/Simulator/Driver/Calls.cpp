@@ -25,6 +25,8 @@ CUresult codeOf(FaultKind kind) {
     return CUDA_ERROR_LAUNCH_TIMEOUT;
   case FaultKind::TensorMemoryLeak:
     return CUDA_ERROR_TENSOR_MEMORY_LEAK;
+  case FaultKind::Assert:
+    return CUDA_ERROR_ASSERT;
   case FaultKind::Hazard:
   case FaultKind::Trap:
     break;

@@ -173,28 +173,54 @@ private:
     jumps.push_back({kernel.code.size(), scope, label});
   }
 
+  std::vector<Symbol> actualsAt(Statement &statement, Scope *scope,
+                                unsigned index) {
+    std::vector<Symbol> actuals;
+    for (std::string_view name : statement.namesAt(index)) {
+      std::optional<Symbol> actual = symbols.find(scope, name);
+      if (!actual || actual->space != Space::Local)
+        statement.error("an argument is not a .param variable");
+      actuals.push_back(*actual);
+    }
+    return actuals;
+  }
+
+  /// Operand `at` names the function.
+  void callSystem(Statement &statement, Scope *scope, unsigned at) {
+    auto addressesAt = [&](unsigned index) {
+      std::vector<Address> addresses;
+      if (index != at && index < statement.operandCount())
+        for (const Symbol &actual : actualsAt(statement, scope, index))
+          addresses.push_back({Space::Local, actual.slot, 0});
+      return addresses;
+    };
+    std::string_view name = statement.nameAt(at);
+    statement.instruction.action =
+        decodeSystemCall(name, addressesAt(0), addressesAt(at + 1));
+    if (!statement.instruction.action)
+      statement.error(concat("'", name, "' is not a function of this module"));
+    statement.finish();
+    kernel.code.push_back(std::move(statement.instruction));
+  }
+
   void inlineCall(Statement &statement, Scope *scope) {
     statement.ignore({"uni"});
     unsigned at = statement.isVector(0) ? 1 : 0;
     std::string_view name = statement.nameAt(at);
     auto found = module.functions.find(name);
     if (found == module.functions.end() || !found->second.body)
-      statement.error(concat("'", name, "' is not a function of this module"));
+      return callSystem(statement, scope, at);
     const FunctionText &callee = found->second;
     if (std::ranges::count(callers, &callee))
       statement.error("recursion is not simulated");
 
     Scope *inner = symbols.open(nullptr);
     auto bind = [&](const std::vector<Declaration> &formals, unsigned index) {
-      std::vector<std::string_view> actuals = statement.namesAt(index);
+      std::vector<Symbol> actuals = actualsAt(statement, scope, index);
       if (actuals.size() != formals.size())
         statement.error("the call does not match the function");
-      for (size_t each = 0; each < formals.size(); ++each) {
-        std::optional<Symbol> actual = symbols.find(scope, actuals[each]);
-        if (!actual || actual->space != Space::Local)
-          statement.error("an argument is not a .param variable");
-        inner->symbols[formals[each].name] = *actual;
-      }
+      for (size_t each = 0; each < formals.size(); ++each)
+        inner->symbols[formals[each].name] = actuals[each];
     };
     if (at == 1)
       bind(callee.results, 0);

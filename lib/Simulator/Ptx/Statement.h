@@ -107,6 +107,11 @@ using DecoderTable = std::unordered_map<std::string_view, Decoder>;
 /// The decoder of every instruction but those of control flow, by mnemonic.
 const DecoderTable &decoders();
 
+/// A call of a function that the driver provides, whose results and arguments
+/// lie at these addresses. Empty if there is no such function.
+Action decodeSystemCall(std::string_view name, std::vector<Address> results,
+                        std::vector<Address> arguments);
+
 } // namespace kiln::sim
 
 #endif // KILN_SIMULATOR_PTX_STATEMENT_H

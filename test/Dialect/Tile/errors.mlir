@@ -159,3 +159,27 @@ func.func @no_shape(%t: !tile.tensor<?xf32> {tile.name = "t", tile.access = "in"
     attributes {tile.entry} {
   return
 }
+
+// -----
+
+func.func @texts(%x: f32, %always: i1) {
+  // expected-error @+1 {{needs one text more than it has values}}
+  tile.debug.print ["x "] (%x : f32) if %always : i1
+  return
+}
+
+// -----
+
+func.func @shown(%x: tensor<8xf32>, %always: i1) {
+  // expected-error @+1 {{needs scalars, or tiles of its condition's shape}}
+  tile.debug.print ["", ""] (%x : tensor<8xf32>) if %always : i1
+  return
+}
+
+// -----
+
+func.func @saved(%x: f32, %step: i64, %always: i1) {
+  // expected-error @+1 {{needs a name for each position}}
+  tile.debug.save "x" [] %x : f32 at (%step : i64) if %always : i1
+  return
+}

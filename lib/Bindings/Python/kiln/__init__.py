@@ -11,7 +11,7 @@ def scale(x: f32["N"], y: out[f32["N"]], by: f32):
 y = scale(x, 2.0)
 """
 
-from kiln import testing
+from kiln import debug, testing
 from kiln.cache import compile
 from kiln.definitions import kernel
 from kiln.entry import Entry, Kernel
@@ -26,6 +26,7 @@ __all__ = [
     "Kernel",
     "Library",
     "compile",
+    "debug",
     "kernel",
     "load",
     "register_torch_op",

@@ -5,10 +5,10 @@ import linecache
 import re
 import sys
 from collections.abc import Callable, Mapping
-from functools import update_wrapper
+from functools import partial, update_wrapper
 from pathlib import Path
 from types import FunctionType
-from typing import Any
+from typing import Any, overload
 
 from kiln.cache import compile, store
 from kiln.entry import Entry, Kernel
@@ -20,9 +20,9 @@ from kiln.signature import Signature
 class Definition(Kernel):
     """An entry or a helper. Calling an entry compiles it for the device of its arguments."""
 
-    def __init__(self, name: str, is_entry: bool) -> None:
+    def __init__(self, name: str, is_entry: bool, checks: str | None = None) -> None:
         super().__init__(name)
-        self.is_entry = is_entry
+        self.is_entry, self.checks = is_entry, checks
         # The entry, and the values of the Python names with which it was compiled.
         self._compiled: tuple[Entry, list[tuple[Callable[[], Any], Any]]] | None = None
 
@@ -47,7 +47,7 @@ class Definition(Kernel):
             else:
                 return entry
         path, watched = self._extract()
-        self._compiled = compile(path).entries[self.__name__], watched
+        self._compiled = compile(path, checks=self.checks).entries[self.__name__], watched
         return self._compiled[0]
 
     def source_words(self) -> list[str]:
@@ -70,7 +70,9 @@ class Definition(Kernel):
 
 
 class PythonKernel(Definition):
-    def __init__(self, function: FunctionType, enclosing: Mapping[str, Any]) -> None:
+    def __init__(
+        self, function: FunctionType, enclosing: Mapping[str, Any], checks: str | None = None
+    ) -> None:
         # A module that is imported again may have been edited.
         linecache.checkcache(function.__code__.co_filename)
         self.function, self.file = function, file_of(function)
@@ -78,7 +80,7 @@ class PythonKernel(Definition):
         annotations = [each.annotation for each in parameters_of(definition) if each.annotation]
         words = set(re.findall(r"\w+", " ".join(map(ast.unparse, annotations))))
         self.enclosing = {name: enclosing[name] for name in words if name in enclosing}
-        super().__init__(definition.name, is_entry=bool(annotations))
+        super().__init__(definition.name, is_entry=bool(annotations), checks=checks)
         update_wrapper(self, function, ("__module__", "__qualname__", "__doc__"), ())
 
     def __reduce__(self) -> str:
@@ -98,11 +100,16 @@ class Specialized(Definition):
     def __init__(self, function: Any, constants: Mapping[str, Any]) -> None:
         if not isinstance(function, Definition | FunctionType):
             raise TypeError(f"'specialize' needs a kernel or a helper, not {function!r}")
-        super().__init__(function.__name__, getattr(function, "is_entry", False))
+        is_entry, checks = getattr(function, "is_entry", False), getattr(function, "checks", None)
+        super().__init__(function.__name__, is_entry, checks)
         self.function, self.constants, self.__doc__ = function, constants, function.__doc__
 
 
-def kernel(function: Callable[..., Any]) -> Definition:
+@overload
+def kernel(function: Callable[..., Any], *, checks: str | None = None) -> Definition: ...
+@overload
+def kernel(*, checks: str | None = None) -> Callable[[Callable[..., Any]], Definition]: ...
+def kernel(function: Any = None, *, checks: str | None = None) -> Any:
     """Makes a function an entry, which Kiln compiles and Python never runs.
 
         @kiln.kernel
@@ -110,11 +117,14 @@ def kernel(function: Callable[..., Any]) -> Definition:
             for i in parallel(tiles(N, 1024)):
                 y[i] = by * x[i]
 
-    It sees the constants and the plain helper functions of its module.
+    It sees the constants and the plain helper functions of its module. With
+    `@kiln.kernel(checks="all")`, its asserts and the bounds of its accesses are checked as it runs.
     """
+    if function is None:
+        return partial(kernel, checks=checks)
     if not isinstance(function, FunctionType):
         raise TypeError(f"@kiln.kernel stands directly above a 'def', and was given {function!r}")
     caller = sys._getframe(1)
     is_nested = caller.f_locals is not caller.f_globals
     is_definer = caller.f_globals is function.__globals__
-    return PythonKernel(function, caller.f_locals if is_nested and is_definer else {})
+    return PythonKernel(function, caller.f_locals if is_nested and is_definer else {}, checks)

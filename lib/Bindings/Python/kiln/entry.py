@@ -8,7 +8,7 @@ from sys import modules
 from typing import Any, ClassVar, NamedTuple
 
 from kiln.frameworks import JAX, TORCH, Allocator, Framework, framework_of
-from kiln.interpreter import Program, interpret
+from kiln.interpreter import Program
 from kiln.native import BoundEntry, NativeLibrary
 from kiln.signature import Parameter, Signature
 
@@ -157,7 +157,7 @@ class Entry(Kernel):
         framework.require_writable(signature, values)
         devices = [framework.device_of(array) for array in given]
         if all(device is None for device in devices):
-            interpret(self.program, signature, values, framework)
+            self.program.interpret(signature, values, framework)
             return self._outputs_of([values[p.name] for p in signature.parameters])
 
         device, like = next(

@@ -29,6 +29,11 @@ class Program:
         self.require_current()
         return [*self.sources] or [str(self.path)]
 
+    def interpret(self, signature: Signature, values: dict[str, Any], framework: Framework) -> None:
+        self.require_current()
+        with tempfile.TemporaryDirectory(prefix="kiln-") as folder:
+            interpret([self.path], signature, values, framework, folder)
+
     def require_current(self) -> None:
         advice = "use kiln.compile, or write it with `kiln build --emit tile`"
         if not self.path.is_file():
@@ -86,13 +91,19 @@ def require_safe_writes(signature: Signature, views: Mapping[str, Any]) -> None:
 
 
 def interpret(
-    program: Program, signature: Signature, values: dict[str, Any], framework: Framework
+    program: Sequence[str | Path],
+    signature: Signature,
+    values: dict[str, Any],
+    framework: Framework,
+    folder: str,
 ) -> None:
-    """Adds the missing outputs to `values`, and writes into the arrays there."""
+    """Adds the missing outputs to `values`, and writes into the arrays there.
+
+    `program` is a file and any options of `kiln run`. The arrays pass through files in `folder`.
+    """
     import numpy
 
     sizes = signature.find_sizes(values)
-    program.require_current()
     given = [values[p.name] for p in signature.tensors if values[p.name] is not None]
     for p in signature.outputs:
         if values[p.name] is None:
@@ -100,24 +111,24 @@ def interpret(
     views = {p.name: framework.to_numpy(values[p.name]) for p in signature.tensors}
     require_safe_writes(signature, views)
 
-    with tempfile.TemporaryDirectory(prefix="kiln-") as folder:
-        words = [f"{name}={size}" for name, size in sizes.items()]
-        for p in signature.parameters:
-            value = values[p.name]
-            if p.is_tensor:
-                numpy.save(f"{folder}/{p.name}.npy", to_file(p, framework.values_of(value)))
-                value = f"{folder}/{p.name}.npy"
-            elif p.type in ("f32", "f64", "bool"):
-                value = bool(value) if p.type == "bool" else float(value)
-            words.append(f"{p.name}={value}")
-        done = run_kiln("run", program.path, signature.name, *words, "--on", "cpu", "-o", folder)
-        file = rf"{re.escape(folder)}/\w+\.npy"
-        messages = re.sub(rf" \({file}\)| from '{file}'", "", done.stderr.strip())
-        if done.returncode != 0:
-            raise RuntimeError(messages)
-        for message in re.findall(r"^kiln: warning: (.*)", messages, re.MULTILINE):
-            warnings.warn(f"{signature}: {message}", RuntimeWarning, stacklevel=2)
-        for p in signature.tensors:
-            if p.kind != "in":
-                result = from_file(p, views[p.name], numpy.load(f"{folder}/{p.name}.npy"))
-                framework.assign(values[p.name], result)
+    words = [f"{name}={size}" for name, size in sizes.items()]
+    for p in signature.parameters:
+        value = values[p.name]
+        if p.is_tensor:
+            numpy.save(f"{folder}/{p.name}.npy", to_file(p, framework.values_of(value)))
+            value = f"{folder}/{p.name}.npy"
+        elif p.type in ("f32", "f64", "bool"):
+            value = bool(value) if p.type == "bool" else float(value)
+        words.append(f"{p.name}={value}")
+    done = run_kiln("run", *program, signature.name, *words, "--on", "cpu", "-q", "-o", folder)
+    print(done.stdout, end="")
+    file = rf"{re.escape(folder)}/\w+\.npy"
+    messages = re.sub(rf" \({file}\)| from '{file}'", "", done.stderr.strip())
+    if done.returncode != 0:
+        raise RuntimeError(messages)
+    for message in re.findall(r"^kiln: warning: (.*)", messages, re.MULTILINE):
+        warnings.warn(f"{signature}: {message}", RuntimeWarning, stacklevel=2)
+    for p in signature.tensors:
+        if p.kind != "in":
+            result = from_file(p, views[p.name], numpy.load(f"{folder}/{p.name}.npy"))
+            framework.assign(values[p.name], result)

@@ -15,7 +15,6 @@ import numpy
 
 from kiln.entry import Entry
 from kiln.frameworks import DTYPES, JAX, NUMPY
-from kiln.interpreter import interpret
 from kiln.native import binder
 from kiln.signature import Parameter, Signature
 
@@ -92,7 +91,7 @@ def call(entry: Entry, values: dict[str, Any]) -> Any:
             p.name: numpy.zeros(r.shape, r.dtype) for p, r in zip(written, results, strict=True)
         }
         given |= zip(operands, map(numpy.array, arrays), strict=True)
-        interpret(entry.program, signature, given | scalars, NUMPY)
+        entry.program.interpret(signature, given | scalars, NUMPY)
         return [given[p.name] for p in written]
 
     def on_cpu(*arrays: Any) -> Any:

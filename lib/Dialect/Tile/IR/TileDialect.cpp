@@ -1,5 +1,6 @@
 // Registers the tile dialect and defines its tensor type.
 
+#include "kiln/Dialect/Tile/IR/DebugOps.h"
 #include "kiln/Dialect/Tile/IR/Tile.h"
 #include "kiln/Dialect/Tile/IR/Views.h"
 
@@ -34,7 +35,7 @@ void TileDialect::initialize() {
 #define GET_OP_LIST
 #include "kiln/Dialect/Tile/IR/TileOps.cpp.inc"
       >();
-  addOperations<TensorSliceOp, TensorReshapeOp>();
+  addOperations<TensorSliceOp, TensorReshapeOp, PrintOp, SaveOp>();
 }
 
 Operation *TileDialect::materializeConstant(OpBuilder &builder, Attribute value,

@@ -2,6 +2,7 @@
 
 #include "IndexLayouts.h"
 #include "LayoutSearch.h"
+#include "kiln/Dialect/Tile/IR/DebugOps.h"
 #include "kiln/Dialect/Tile/Transforms/Queries.h"
 #include "kiln/Dialect/Warp/Analysis/Accesses.h"
 #include "kiln/Dialect/Warp/Analysis/Kernel.h"
@@ -173,7 +174,13 @@ std::optional<Layout> Assigner::findWanted(Operation *op) const {
     return std::nullopt;
   if (auto copy = dyn_cast<CopyOp>(op))
     return copy.getLayoutAttr().getValue();
-  if (isa<tile::StoreOp, tile::ReduceOp, ShareOp, ReducePartsOp>(op))
+  // A print takes the layout of what it shows, so that nothing has to move.
+  if (auto print = dyn_cast<tile::PrintOp>(op))
+    for (Value value : llvm::reverse(print.getValues()))
+      if (LayoutAttr layout = inference.getFixed(value))
+        return layout.getValue();
+  if (isa<tile::StoreOp, tile::PrintOp, tile::ReduceOp, ShareOp, ReducePartsOp>(
+          op))
     return inference.getPreferred(op->getOperand(0)).getValue();
   return inference.getFixed(op->getResult(0)).getValue();
 }

@@ -1,6 +1,7 @@
 // Turns parallel loops into a loop that strides over the grid.
 
 #include "Workload.h"
+#include "kiln/Dialect/Tile/IR/DebugOps.h"
 #include "kiln/Dialect/Tile/Transforms/DeadOps.h"
 #include "kiln/Dialect/Tile/Transforms/Queries.h"
 #include "kiln/Dialect/Warp/Analysis/Kernel.h"
@@ -201,6 +202,10 @@ Value lower(tile::ParallelOp loop, Share share) {
            b.pick(isShort, one, share.step)};
     inner = {b.pick(isShort, share.first, zero),
              b.pick(isShort, share.step, one)};
+    // Only the first of the clusters that walk the same iteration prints.
+    for (auto print : collect<tile::PrintOp>(loop))
+      if (!nested->isAncestor(print))
+        accessIf(b.less(inner.first, one), print);
   }
   std::optional<size_t> rows = findSharingIndex(loop);
   std::optional<Pairing> pairing;

@@ -1,5 +1,6 @@
 // Multicasts the tiles that the blocks of a cluster share.
 
+#include "kiln/Dialect/Tile/IR/DebugOps.h"
 #include "kiln/Dialect/Tile/Transforms/DeadOps.h"
 #include "kiln/Dialect/Tile/Transforms/Queries.h"
 #include "kiln/Dialect/Warp/Analysis/Accesses.h"
@@ -101,6 +102,8 @@ LogicalResult formClusters(gpu::GPUFuncOp kernel,
         decision.require(canRepeatWork(loop), hint,
                          "the loop uses an atomic's result, or takes a bound "
                          "from a tensor that it writes") &&
+        decision.require(!tile::prints(kernel), hint,
+                         "the kernel prints, or has run-time checks") &&
         decision.require(multicast(loop, shape), hint,
                          "its blocks make no TMA copy in common");
     decision.choose(formed ? hint : "no cluster");

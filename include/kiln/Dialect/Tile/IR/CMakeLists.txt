@@ -1,5 +1,8 @@
-# Only host code makes views, so their ops have a header of their own.
-kiln_dialect(Tile tile -op-exclude-regex=^tile[.]tensor[.])
+# Few passes meet the ops of views and of debugging, so each family has a header
+# of its own. Their names, and no others, have a second dot.
+kiln_dialect(Tile tile -op-exclude-regex=^tile[.].+[.])
+kiln_tablegen(TileDebugOps.td TileDebugOps.h.inc -gen-op-decls)
+kiln_tablegen(TileDebugOps.td TileDebugOps.cpp.inc -gen-op-defs)
 kiln_tablegen(TileViewOps.td TileViewOps.h.inc -gen-op-decls)
 kiln_tablegen(TileViewOps.td TileViewOps.cpp.inc -gen-op-defs)
 kiln_tablegen(TileBase.td TileEnums.h.inc -gen-enum-decls)

@@ -5,6 +5,7 @@
 
 include "kiln/Dialect/Tile/IR/TileAccessOps.td"
 include "kiln/Dialect/Tile/IR/TileControlOps.td"
+include "kiln/Dialect/Tile/IR/TileDebugOps.td"
 include "kiln/Dialect/Tile/IR/TileIndexOps.td"
 include "kiln/Dialect/Tile/IR/TileValueOps.td"
 include "kiln/Dialect/Tile/IR/TileViewOps.td"

@@ -29,6 +29,7 @@ from kiln.lang.arithmetic import (
 from kiln.lang.arithmetic import matmul as matmul
 from kiln.lang.control import auto, concurrent, parallel, scratch, sm_count, specialize, tiles, tune
 from kiln.lang.control import len as len
+from kiln.lang.control import print as print
 from kiln.lang.control import range as range
 from kiln.lang.elementwise import abs as abs
 from kiln.lang.elementwise import (

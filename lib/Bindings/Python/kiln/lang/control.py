@@ -51,8 +51,16 @@ def len(x: Any) -> int:
     return builtins.len(x)
 
 
+def print(*objects: Any, sep: str = " ", where: Any = None) -> None:
+    """Prints strings, scalars and values, after the indices of the loops around it.
+
+    A value takes one line for each element, or for each one at which `where` is true.
+    """
+    builtins.print(*objects, sep=sep)
+
+
 def scratch(dims: Sequence[Integer], T: type[Element] = f32) -> Tensor:
-    """A tensor in the call's workspace, holding anything. It is made outside `parallel`."""
+    """An uninitialized tensor in the call's workspace. It is made outside `parallel`."""
     only_in_kernels("scratch")
 
 

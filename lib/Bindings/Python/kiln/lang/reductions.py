@@ -9,27 +9,27 @@ from kiln.lang.values import ReducedAxes, Tile, Value, only_in_kernels
 
 
 def sum(x: Any, axis: Any = None, keepdims: bool = False) -> Any:
-    """`x.sum(axis)`."""
+    """The sum, in `f32` or `i32` if the type is narrower."""
     return builtins.sum(x, axis or 0)
 
 
 def any(x: Any, axis: Any = None, keepdims: bool = False) -> Any:
-    """`x.any(axis)`."""
+    """Whether some element is true."""
     return builtins.any(x)
 
 
 def all(x: Any, axis: Any = None, keepdims: bool = False) -> Any:
-    """`x.all(axis)`."""
+    """Whether every element is true."""
     return builtins.all(x)
 
 
 def argmax(x: Value, axis: ReducedAxes = None, keepdims: bool = False) -> Value:
-    """`x.argmax(axis)`."""
+    """The position of the first largest element, as an `i64`. NaN wins."""
     only_in_kernels("argmax")
 
 
 def argmin(x: Value, axis: ReducedAxes = None, keepdims: bool = False) -> Value:
-    """`x.argmin(axis)`."""
+    """The position of the first smallest element, as an `i64`. NaN wins."""
     only_in_kernels("argmin")
 
 
@@ -64,17 +64,17 @@ def cumprod(x: Value, axis: int | None = None) -> Value:
 
 
 def cumsum(x: Value, axis: int | None = None) -> Value:
-    """`x.cumsum(axis)`."""
+    """The sum of the elements up to each position."""
     only_in_kernels("cumsum")
 
 
 def cummax(x: Value, axis: int | None = None) -> Value:
-    """`x.cummax(axis)`."""
+    """The largest element up to each position."""
     only_in_kernels("cummax")
 
 
 def cummin(x: Value, axis: int | None = None) -> Value:
-    """`x.cummin(axis)`."""
+    """The smallest element up to each position."""
     only_in_kernels("cummin")
 
 

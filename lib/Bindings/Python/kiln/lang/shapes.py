@@ -35,12 +35,12 @@ def eye(N: Tile | int, M: Tile | int | None = None, k: int = 0, T: type[Element]
 
 
 def reshape(x: Value, axes: Axes | Tile | int, *more: Tile | int, **named: Any) -> Value:
-    """`x.reshape(axes)`."""
+    """The same elements with axes split or merged. One of the axes may be -1."""
     only_in_kernels("reshape")
 
 
 def transpose(x: Value, axes: Sequence[int] | int | None = None, *more: int) -> Value:
-    """`x.transpose(axes)`."""
+    """Puts the axes in this order, or reverses them."""
     only_in_kernels("transpose")
 
 

@@ -8,6 +8,7 @@
 
 #include "Forms.h"
 
+#include "kiln/Dialect/Tile/IR/DebugOps.h"
 #include "kiln/Dialect/Tile/Transforms/Queries.h"
 #include "kiln/Dialect/Warp/Analysis/Kernel.h"
 #include "kiln/Dialect/Warp/Analysis/Loop.h"
@@ -135,6 +136,8 @@ bool Splitter::mayWrite(AccessOpInterface write) const {
 }
 
 bool Splitter::isLegal() const {
+  if (tile::prints(body.getParentOp()))
+    return false;
   for (scf::ForOp loop : loops)
     for (BlockArgument carried : loop.getRegionIterArgs())
       if (!findAccumulation(loop, carried))
