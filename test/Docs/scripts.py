@@ -35,6 +35,7 @@ COVERS = {
     "utils/build": Cover(by=("utils/test", '"$root/utils/build"')),
     "utils/test": Cover("{} --help", by=(".ci/run", "utils/test")),
     "utils/lint": Cover("{} --help", by=(".ci/run", "utils/lint")),
+    "utils/list-builtins": Cover("{} --check"),
     "utils/demo": Cover("{} | grep 'The matmul is verified'"),
     "utils/package": Cover("{} --help", long="{}; ls dist/*.tar.gz dist/*.whl"),
     # That test may be running beside this one.
