@@ -5,6 +5,8 @@
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/Support/MathExtras.h"
 
+#include <numeric>
+
 namespace kiln::layout {
 
 static constexpr int64_t kWordBits = 32;
@@ -27,11 +29,40 @@ Layout sumLayout(int64_t rows, int64_t columns, UnitGrid grid) {
            Digit::replicated(grid.copies)}};
 }
 
-int64_t warpgroupColumns(const Layout &sum, int64_t limit) {
-  int64_t share = sum.getExtent(1);
-  for (const Digit &digit : sum.getWarps())
-    if (digit.axis == 1)
+Layout tensorSumLayout(int64_t rows, int64_t columns, int64_t groups,
+                       int64_t granule) {
+  int64_t bands = llvm::divideCeilSigned(rows, kGroupThreads);
+  int64_t down = std::gcd(bands, groups), across = groups / down;
+  int64_t share = llvm::divideCeilSigned(columns, granule * across) * granule;
+  return {2,
+          {{1, 2, 1},
+           {0, 2, 8},
+           {1, share / kFragmentColumns, kFragmentColumns},
+           {0, 2, kFragmentRows},
+           {0, bands / down, kGroupThreads}},
+          {{1, 4, 2},
+           {0, 8, 1},
+           {0, kWarpsPerGroup, kWarpSize},
+           {0, down, kGroupThreads * bands / down},
+           {1, across, share}}};
+}
+
+/// The thread digits above those of a warpgroup.
+static Digits groupsOf(const Layout &layout) {
+  return Digits(llvm::ArrayRef(layout.getWarps()).drop_front(2));
+}
+
+/// How much of `axis` one of the `units` holds.
+static int64_t shareOf(const Layout &sum, int axis, const Digits &units) {
+  int64_t share = sum.getExtent(axis);
+  for (const Digit &digit : units)
+    if (digit.axis == axis)
       share /= digit.size;
+  return share;
+}
+
+int64_t warpgroupColumns(const Layout &sum, int64_t limit) {
+  int64_t share = shareOf(sum, 1, sum.getWarps());
   while (share % limit != 0)
     limit -= kFragmentColumns;
   return limit;
@@ -60,6 +91,30 @@ Layout lhsLayout(const Layout &sum, int64_t depth, int64_t elementBits) {
 
 Layout rhsLayout(const Layout &sum, int64_t depth, int64_t elementBits) {
   return operandLayout(sum, 0, depth, elementBits);
+}
+
+/// `threads`, followed by `units`. Those along `axis` of the sum walk the rows
+/// of the scales, and the others replicate.
+static Digits followRows(Digits threads, const Digits &units, int axis) {
+  for (const Digit &digit : units)
+    threads.push_back(digit.axis == axis ? Digit{0, digit.size, digit.stride}
+                                         : Digit::replicated(digit.size));
+  return threads;
+}
+
+Layout scaleLayout(const Layout &sum, int axis, int64_t blocks) {
+  return {2,
+          {{1, blocks, 1}, {0, shareOf(sum, axis, sum.getWarps()) / 8, 8}},
+          followRows({Digit::replicated(4), {0, 8, 1}}, sum.getWarps(), axis)};
+}
+
+Layout tensorScaleLayout(const Layout &sum, int axis, int64_t blocks) {
+  Digits groups = groupsOf(sum);
+  return {
+      2,
+      {{1, blocks, 1}, {0, shareOf(sum, axis, groups) / kWarpSize, kWarpSize}},
+      followRows({{0, kWarpSize, 1}, Digit::replicated(kWarpsPerGroup)}, groups,
+                 axis)};
 }
 
 /// Whether the digits count through `axis` in steps of `stride`.

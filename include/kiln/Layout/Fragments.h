@@ -26,6 +26,11 @@ struct UnitGrid {
 /// The layout of a `rows` x `columns` sum. Each unit holds one solid block.
 Layout sumLayout(int64_t rows, int64_t columns, UnitGrid grid);
 
+/// The same for `tcgen05.mma` with 128 rows, of which each warp holds 32. A
+/// warpgroup's columns are a multiple of `granule`.
+Layout tensorSumLayout(int64_t rows, int64_t columns, int64_t groups,
+                       int64_t granule);
+
 /// The N of each WGMMA that adds to `sum`, which is at most `limit`.
 int64_t warpgroupColumns(const Layout &sum, int64_t limit = 256);
 
@@ -33,6 +38,13 @@ int64_t warpgroupColumns(const Layout &sum, int64_t limit = 256);
 /// `depth` is a multiple of the instruction's.
 Layout lhsLayout(const Layout &sum, int64_t depth, int64_t elementBits);
 Layout rhsLayout(const Layout &sum, int64_t depth, int64_t elementBits);
+
+/// The layouts of a block-scaled operand's scales, which have a row for each
+/// position on `axis` of `sum`, and `blocks` columns. For `mma.sync`, a thread
+/// holds the rows whose codes it holds. For tensor memory, each warp holds all
+/// rows of its warpgroup, with a lane for each of 32.
+Layout scaleLayout(const Layout &sum, int axis, int64_t blocks);
+Layout tensorScaleLayout(const Layout &sum, int axis, int64_t blocks);
 
 /// How `ldmatrix` and `stmatrix` can move a layout to or from a buffer.
 struct MatrixMove {

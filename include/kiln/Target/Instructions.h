@@ -14,7 +14,7 @@ namespace kiln::target {
 enum class Issuer : uint8_t { Thread, Warp, Warpgroup };
 
 /// `Fp8` and `I8` stand for either format, on either side.
-enum class OperandKind : uint8_t { F16, Bf16, Tf32, Fp8, I8, Any };
+enum class OperandKind : uint8_t { F16, Bf16, Tf32, Fp8, Fp4, I8, Any };
 
 struct ProductInstruction {
   std::string_view name;
@@ -29,6 +29,9 @@ struct ProductInstruction {
   /// How many terms it may add before the sum must move to `f32`, or 0 where
   /// its accumulator is as good as that.
   int trustedTerms;
+  /// How many terms share a scale: 32 an `e8m0`, or 16 an `e4m3`. It is 0 for
+  /// an instruction without block scaling.
+  int scaleBlock = 0;
 
   /// Whether its accumulator lies in tensor memory, not in registers.
   bool usesTensorMemory() const {

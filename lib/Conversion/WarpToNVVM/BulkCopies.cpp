@@ -2,7 +2,10 @@
 
 #include "TensorCopies.h"
 
+#include "Tcgen05.h"
 #include "kiln/Dialect/Warp/Analysis/Accesses.h"
+#include "kiln/Dialect/Warp/Analysis/Channels.h"
+#include "kiln/Dialect/Warp/Analysis/MmaRole.h"
 
 using namespace mlir;
 
@@ -90,6 +93,18 @@ void copyInBulk(KernelLowering &k, warp::CopyOp op, Buffer buffer,
   int64_t boxRows = warp::boxRowsOf(op), down = op.countRows() / boxRows;
   int64_t boxes = type.getRowBytes() / type.getStrip() * down;
   Value map = chooseMap(k, op, barrier);
+  Value full = k.sharedPointer(barrier);
+  NVVM::CTAGroupKindAttr pair;
+  if (isPaired(k) && warp::feedsMmaRole(warp::ringOf(op.getChannel()))) {
+    // Only the first block waits for the stage.
+    full = LLVM::IntToPtrOp::create(
+        b, full.getType(),
+        b.purePtx("mapa.shared::cluster.u32 $0, $1, 0;", b.getI32Type(),
+                  k.sharedAddress(barrier)));
+    pair =
+        NVVM::CTAGroupKindAttr::get(b.getContext(), NVVM::CTAGroupKind::CTA_2);
+  }
+  bool inCluster = peers.mask || pair;
   for (int64_t first = 0; first < boxes; first += peers.count) {
     Value box = b.add(peers.own, first);
     b.when(first + peers.count > boxes ? b.less(box, boxes) : Value(), [&] {
@@ -101,7 +116,7 @@ void copyInBulk(KernelLowering &k, warp::CopyOp op, Buffer buffer,
                            b.add(row, op.getFirstRow().value_or(0)));
       Value offset = b.add(buffer.offset, b.mul(before, type.getStrip()));
       Value target = k.sharedPointer(offset);
-      if (peers.mask)
+      if (inCluster)
         target = LLVM::IntToPtrOp::create(
             b,
             LLVM::LLVMPointerType::get(
@@ -109,10 +124,9 @@ void copyInBulk(KernelLowering &k, warp::CopyOp op, Buffer buffer,
                 static_cast<unsigned>(NVVM::NVVMMemorySpace::SharedCluster)),
             k.sharedAddress(offset));
       NVVM::CpAsyncBulkTensorGlobalToSharedClusterOp::create(
-          b, target, map, boxCoordinates(k, op, position),
-          k.sharedPointer(barrier), ValueRange(), peers.mask, Value(),
-          NVVM::TMALoadMode::TILE, /*isCTAOnly=*/!peers.mask,
-          NVVM::CTAGroupKindAttr(), Value());
+          b, target, map, boxCoordinates(k, op, position), full, ValueRange(),
+          peers.mask, Value(), NVVM::TMALoadMode::TILE,
+          /*isCTAOnly=*/!inCluster, pair, Value());
     });
   }
 }

@@ -1,5 +1,6 @@
 kiln_component(KilnWarpToNVVM
   Atomics.cpp
+  BlockScales.cpp
   BulkCopies.cpp
   Channels.cpp
   CodeBuilder.cpp
@@ -11,6 +12,7 @@ kiln_component(KilnWarpToNVVM
   KernelLowering.cpp
   Lanewise.cpp
   LongChains.cpp
+  MmaRole.cpp
   Parts.cpp
   Printing.cpp
   Products.cpp
@@ -28,5 +30,6 @@ kiln_component(KilnWarpToNVVM
   TensorMemory.cpp
   ThreadCopies.cpp
   WarpToNVVM.cpp
+  WarpgroupProducts.cpp
   Wgmma.cpp
   LINK KilnWarpAnalysis)

@@ -3,6 +3,8 @@
 
 #include "kiln/Dialect/Warp/Analysis/Channels.h"
 #include "TensorCopies.h"
+#include "TensorMemory.h"
+#include "kiln/Dialect/Warp/Analysis/MmaRole.h"
 #include "kiln/Dialect/Warp/Analysis/SharedMemory.h"
 
 using namespace mlir;
@@ -93,14 +95,14 @@ void arrive(KernelLowering &k, Value barrier, Value predicate) {
           {k.sharedAddress(barrier), predicate});
 }
 
-/// One lane speaks for its warp; in a cluster, lane r tells the block of rank
-/// r.
-void arriveAsWarp(KernelLowering &k, Value barrier, bool inCluster) {
+/// One lane speaks for its warp. If the first `blocks` of a cluster wait for
+/// it, lane r tells the block of rank r.
+void arriveAsWarp(KernelLowering &k, Value barrier, int64_t blocks = 0) {
   CodeBuilder &b = k.b;
   if (k.isSingleThread())
     return arrive(k, barrier, b.integer(b.getI1Type(), 1));
   k.syncWarp();
-  if (!inCluster)
+  if (blocks == 0)
     return arrive(k, barrier, b.equal(k.lane, 0));
   // The peer's scope must be the cluster. A release at that scope would wait
   // for the thread's global stores too, so a fence releases only shared memory.
@@ -109,9 +111,7 @@ void arriveAsWarp(KernelLowering &k, Value barrier, bool inCluster) {
       "fence.release.sync_restrict::shared::cta.cluster;\n"
       "@$2 mapa.shared::cluster.u32 remote, $0, $1;\n"
       "@$2 mbarrier.arrive.relaxed.cluster.shared::cluster.b64 _, [remote];\n}",
-      {},
-      {k.sharedAddress(barrier), k.lane,
-       b.less(k.lane, k.launch.getCluster())});
+      {}, {k.sharedAddress(barrier), k.lane, b.less(k.lane, blocks)});
 }
 
 int64_t countBytesOfTma(warp::ChannelOp channel) {
@@ -146,7 +146,7 @@ void lower(KernelLowering &k, warp::RingOp op) {
     return;
   // A stage is full once each thread that copies with `cp.async` has arrived,
   // and the one that announces TMA's bytes or sends a scalar. It is empty after
-  // one arrival from each warp that it was filled for.
+  // one arrival from each warp that it was filled for. A pair has one MMA role.
   ArrayRef<int64_t> warps =
       (*k.kernel.getOps<warp::RolesOp>().begin()).getWarps();
   int64_t fillers =
@@ -155,6 +155,8 @@ void lower(KernelLowering &k, warp::RingOp op) {
           : warps[op.getFiller()] * layout::kWarpSize + (op.usesTma() ? 1 : 0);
   int64_t readers =
       warps[op.getReader()] * (op.getMulticast() ? k.launch.getCluster() : 1);
+  if (isPaired(k) && warp::feedsMmaRole(op))
+    readers = 1;
   b.when(b.equal(k.thread, 0), [&] {
     for (uint64_t i = 0; i < 2 * op.getStages(); ++i) {
       auto offset = op.getBarriers().value_or(0) + i * warp::kMbarrierBytes;
@@ -173,6 +175,10 @@ void lower(KernelLowering &k, warp::AcquireOp op) {
     return;
   }
   Cursor cursor(k, channel, Filling);
+  if (channel.getRing().getTensorMemory()) {
+    cursor.waitUntilEmpty();
+    return fenceAfterSync(k);
+  }
   // A thread that the stage does not wait for could miss a whole phase.
   if (channel.usesCpAsync())
     cursor.waitUntilEmpty();
@@ -181,11 +187,20 @@ void lower(KernelLowering &k, warp::AcquireOp op) {
   k.asLeader([&] {
     if (!channel.usesCpAsync())
       cursor.waitUntilEmpty();
-    NVVM::MBarrierArriveExpectTxOp::create(
-        k.b, Type(), k.sharedPointer(cursor.fullBarrier()),
-        k.b.i32(countBytesOfTma(channel)), NVVM::MemScopeKind::CTA,
-        /*relaxed=*/false, Value());
+    // The copies of both blocks of a pair report to the first.
+    bool forPair = isPaired(k) && warp::feedsMmaRole(channel.getRing());
+    k.b.when(forPair ? leadsPair(k) : Value(), [&] {
+      NVVM::MBarrierArriveExpectTxOp::create(
+          k.b, Type(), k.sharedPointer(cursor.fullBarrier()),
+          k.b.i32(countBytesOfTma(channel) * (forPair ? 2 : 1)),
+          NVVM::MemScopeKind::CTA, /*relaxed=*/false, Value());
+    });
   });
+}
+
+void lower(KernelLowering &k, warp::AccumulatorOp op) {
+  k.tensorMemory->start(
+      op, Cursor(k, op.getChannel(), Filling).buffer(op.getIndex()));
 }
 
 void lower(KernelLowering &k, warp::CopyOp op) {
@@ -200,7 +215,9 @@ void lower(KernelLowering &k, warp::CopyOp op) {
 void lower(KernelLowering &k, warp::CommitOp op) {
   warp::ChannelOp channel = declarationOf(op.getChannel());
   Cursor cursor(k, channel, Filling);
-  if (channel.usesCpAsync() && channel.getRing().hasMbarriers())
+  if (channel.getRing().getTensorMemory())
+    commitProducts(k, cursor.fullBarrier(), channel.getRing().getMulticast());
+  else if (channel.usesCpAsync() && channel.getRing().hasMbarriers())
     k.b.ptx("cp.async.mbarrier.arrive.noinc.shared::cta.b64 [$0];", {},
             k.sharedAddress(cursor.fullBarrier()));
   else if (channel.usesCpAsync())
@@ -218,7 +235,7 @@ void lower(KernelLowering &k, warp::DrainOp op) {
   if (!ring.hasMbarriers())
     for (Value variable : k.get(ring))
       LLVM::StoreOp::create(b, b.i32(0), variable);
-  if (ring.getMulticast())
+  if (ring.getMulticast() || warp::feedsMmaRole(ring))
     k.asLeader([&] {
       b.loop(b.i32(0), ring.getStages(), 1, {}, [&](Value, const Registers &) {
         Cursor cursor(k, op.getChannel(), Filling);
@@ -243,6 +260,9 @@ void lower(KernelLowering &k, warp::WaitOp op) {
     k.fenceProxy();
   if (!hasMbarriers)
     k.barrier();
+  if (channel.getRing().getTensorMemory() ||
+      warp::feedsMmaRole(channel.getRing()))
+    fenceAfterSync(k);
   for (auto [i, buffer] : llvm::enumerate(op.getBuffers()))
     k.set(buffer, {cursor.buffer(i).offset});
   cursor.advance();
@@ -265,7 +285,16 @@ void lower(KernelLowering &k, warp::ReleaseOp op) {
     if (ring.usesTma() && warp::findReaders(channel).generic)
       k.fenceProxy();
     Cursor cursor(k, channel, Releasing);
-    arriveAsWarp(k, cursor.emptyBarrier(), ring.getMulticast());
+    int64_t blocks = ring.getMulticast() ? k.launch.getCluster() : 0;
+    if (ring.getTensorMemory()) {
+      fenceBeforeSync(k);
+      // Only the first block of a pair refills it.
+      blocks = isPaired(k) ? 1 : 0;
+    }
+    if (warp::feedsMmaRole(ring))
+      commitProducts(k, cursor.emptyBarrier(), ring.getMulticast());
+    else
+      arriveAsWarp(k, cursor.emptyBarrier(), blocks);
     cursor.advance();
     addToHeld(k, channel, -1);
   });
@@ -294,7 +323,7 @@ void lower(KernelLowering &k, warp::ReceiveOp op) {
   cursor.waitUntilFull();
   k.set(op, k.b.unpack(loadShared(k, cursor.buffer(0).offset, bytesOf(op)),
                        registerType(op.getType()), 1));
-  arriveAsWarp(k, cursor.emptyBarrier(), /*inCluster=*/false);
+  arriveAsWarp(k, cursor.emptyBarrier());
   cursor.advance();
 }
 

@@ -206,7 +206,10 @@ void lower(KernelLowering &k, warp::RolesOp op) {
   int64_t first = k.warps;
   for (auto [region, warps] :
        llvm::drop_begin(llvm::zip(op.getRoles(), op.getWarps()))) {
-    b.when(b.below(b.sub(k.warp, first), warps),
+    // The last role of a pair is the MMA role, which the first block runs.
+    bool isShared = isPaired(k) && &region == &op.getRoles().back();
+    b.when(b.both(isShared ? leadsPair(k) : Value(),
+                  b.below(b.sub(k.warp, first), warps)),
            [&] { k.lowerProducer(region.front(), warps); });
     first += warps;
   }

@@ -2,6 +2,7 @@
 
 #include "Descriptors.h"
 
+#include "kiln/Dialect/Warp/Analysis/MmaRole.h"
 #include "kiln/Dialect/Warp/Analysis/Products.h"
 #include "kiln/Layout/Fragments.h"
 
@@ -34,11 +35,9 @@ static bool isFixed(warp::DotOp op, Value buffer) {
          (source && source->getBlock() != op->getBlock());
 }
 
-/// Where this warpgroup's share of the accumulator begins.
-static Position groupOrigin(KernelLowering &k, warp::DotOp op) {
+Position groupOrigin(KernelLowering &k, const Layout &accumulator) {
   Position origin(2, k.b.i32(0));
-  k.addDigits(origin,
-              ArrayRef(op.getLayout().getValue().getWarps()).drop_front(2),
+  k.addDigits(origin, ArrayRef(accumulator.getWarps()).drop_front(2),
               k.b.div(k.warp, layout::kWarpsPerGroup));
   return origin;
 }
@@ -61,7 +60,9 @@ Descriptors::Descriptors(KernelLowering &k, warp::DotOp op, unsigned side)
   if (op.getDeclaration().usesTensorMemory())
     high |= kTcgen05Version;
 
-  Value origin = groupOrigin(k, op)[side];
+  Value origin = warp::isByMmaRole(op)
+                     ? b.i32(0)
+                     : groupOrigin(k, op.getLayout().getValue())[side];
   Value own = alongDepth
                   ? b.mul(origin, type.getStrip())
                   : b.mul(b.div(origin, type.getStripElements()), nextStrip);

@@ -11,7 +11,11 @@ namespace kiln::device {
 /// The N of each of the instructions that a warpgroup issues for `op`.
 int64_t chooseColumns(warp::DotOp op);
 
-/// The descriptors of the pieces of a warpgroup's share of an operand.
+/// Where this warpgroup's share of an accumulator begins.
+Position groupOrigin(KernelLowering &k, const Layout &accumulator);
+
+/// The descriptors of the pieces of a warpgroup's share of an operand. The MMA
+/// role's share is all of it.
 class Descriptors {
 public:
   Descriptors(KernelLowering &k, warp::DotOp op, unsigned side);

@@ -102,6 +102,7 @@ void KernelLowering::lowerOp(Operation *op) {
       .Case<tile::ExchangeOp, tile::GatherOp, tile::HistogramOp, tile::SortOp,
             tile::SliceOp, tile::StackOp, tile::PrintOp, arith::MulFOp>(
           [&](auto known) { lower(*this, known); })
+      .Case([&](warp::AccumulatorOp zeros) { lower(*this, zeros); })
       .Case([&](warp::BarrierOp) { barrier(); })
       .Case([&](warp::BlockIndexOp) {
         widened(NVVM::BlockIdXOp::create(b, b.getI32Type()));

@@ -1,5 +1,6 @@
 // Matmuls by `mma.sync` and by FMA, and what they share with WGMMA.
 
+#include "BlockScales.h"
 #include "SharedAccess.h"
 #include "TensorMemory.h"
 #include "kiln/Dialect/Tile/Transforms/Queries.h"
@@ -24,6 +25,8 @@ StringRef operandTypeName(warp::DotOp op, unsigned side) {
     return number.isUnsigned ? "u8" : "s8";
   if (number.type.isFloat(8))
     return isa<Float8E5M2Type>(number.type) ? "e5m2" : "e4m3";
+  if (number.type.isFloat(4))
+    return "e2m1";
   if (number.type.isTF32())
     return "tf32";
   return number.type.isF16() ? "f16" : "bf16";
@@ -82,19 +85,6 @@ static Registers multiplyFragments(CodeBuilder &b, warp::DotOp op,
                                    const Registers &sum) {
   const target::ProductInstruction &instruction = op.getDeclaration();
   StringRef left = operandTypeName(op, 0), right = operandTypeName(op, 1);
-  // The block-scaled form has twice the plain one's rate on a GeForce card.
-  if (instruction.needs == target::Capability::MmaSyncScaled) {
-    constexpr int64_t kUnitScales = 0x7f7f7f7f;
-    lhs.append(rhs);
-    lhs.push_back(b.i32(kUnitScales));
-    return b.ptx(
-        llvm::formatv("mma.sync.aligned.m16n8k32.row.col.kind::mxf8f6f4."
-                      "block_scale.scale_vec::1X.f32.{0}.{1}.f32.ue8m0 "
-                      "{2}, {3}, {4}, {2}, {5}, {5};",
-                      left, right, operandList(0, 4), operandList(4, 4),
-                      operandList(8, 2), "$10, {0, 0}"),
-        sum, lhs);
-  }
   // The dialect's op rejects fp8.
   if (instruction.operands == target::OperandKind::Fp8) {
     lhs.append(rhs);
@@ -142,13 +132,16 @@ public:
       steps[depth] = readOperand(k, op, side, layout, k.b.i32(depth));
   }
 
-  Registers get(int64_t outer, int64_t depth) {
-    Registers &words = packed[{outer, depth}];
-    if (words.empty())
-      words = whole.empty()
-                  ? fragmentWords(k.b, steps[depth], layout, side, outer, 0)
-                  : fragmentWords(k.b, whole, layout, side, outer, depth);
-    return words;
+  const ScaledFragment &get(int64_t outer, int64_t depth) {
+    ScaledFragment &fragment = packed[{outer, depth}];
+    if (!fragment.codes.empty())
+      return fragment;
+    fragment.codes =
+        whole.empty() ? fragmentWords(k.b, steps[depth], layout, side, outer, 0)
+                      : fragmentWords(k.b, whole, layout, side, outer, depth);
+    if (op.getDeclaration().scaleBlock > 0)
+      fragment = scaleFragment(k, op, side, fragment.codes, outer, depth);
+    return fragment;
   }
 
 private:
@@ -158,7 +151,7 @@ private:
   Layout layout;
   Registers whole;
   std::map<int64_t, Registers> steps;
-  std::map<std::pair<int64_t, int64_t>, Registers> packed;
+  std::map<std::pair<int64_t, int64_t>, ScaledFragment> packed;
 };
 
 } // namespace
@@ -192,9 +185,13 @@ static void lowerMmaSync(KernelLowering &k, warp::DotOp op) {
       Registers piece;
       for (int64_t place : places)
         piece.push_back(restarts ? b.zero(b.getF32Type()) : sums[place]);
-      for (int64_t at = first; at < end; at += step)
-        piece = multiplyFragments(b, op, lhs.get(corner[0], at),
-                                  rhs.get(corner[1], at), piece);
+      for (int64_t at = first; at < end; at += step) {
+        const ScaledFragment &left = lhs.get(corner[0], at);
+        const ScaledFragment &right = rhs.get(corner[1], at);
+        piece = left.scales
+                    ? multiplyScaled(b, op, left, right, piece)
+                    : multiplyFragments(b, op, left.codes, right.codes, piece);
+      }
       for (auto [place, value] : llvm::zip(places, piece))
         sums[place] =
             restarts ? arith::AddFOp::create(b, sums[place], value) : value;

@@ -3,6 +3,8 @@
 #include "SharedAccess.h"
 
 #include "GlobalAccess.h"
+#include "TensorMemory.h"
+#include "kiln/Dialect/Warp/Analysis/MmaRole.h"
 #include "kiln/Layout/Fragments.h"
 
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
@@ -235,6 +237,8 @@ void writeBuffer(KernelLowering &k, Buffer buffer, const Layout &layout,
 }
 
 void lower(KernelLowering &k, warp::ReadOp op) {
+  if (warp::isInTensorMemory(op.getBuffer()))
+    return k.tensorMemory->lower(op);
   Position origin(op.getType().getRank(), k.b.i32(0));
   for (auto [place, given] :
        llvm::zip(origin, op.getOrigin().value_or(ArrayRef<int64_t>())))

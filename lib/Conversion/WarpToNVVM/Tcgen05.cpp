@@ -1,24 +1,57 @@
-// Issues a warpgroup's share of a matmul as `tcgen05.mma` instructions.
+// Spells `tcgen05.mma` and what orders it. As for WGMMA, this is inline PTX.
 
+#include "Tcgen05.h"
+
+#include "BlockScales.h"
 #include "Descriptors.h"
-#include "TensorMemory.h"
 #include "kiln/Dialect/Tile/Transforms/Queries.h"
-#include "kiln/Layout/Fragments.h"
+#include "kiln/Dialect/Warp/Analysis/MmaRole.h"
 
 #include "llvm/ADT/StringSwitch.h"
 #include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;
-using namespace kiln::layout;
 using kiln::target::OperandKind;
 
 namespace kiln::device {
 
-/// The named barrier of warpgroup 0, after those at which they take turns.
-static constexpr int64_t kFirstGroupBarrier = 8;
+bool isPaired(KernelLowering &k) {
+  return k.kernel->hasAttr(warp::kPairedAttr);
+}
 
-static StringRef kindOf(warp::DotOp op) {
-  switch (op.getDeclaration().operands) {
+Value leadsPair(KernelLowering &k) {
+  return k.b.equal(NVVM::ClusterId::create(k.b, k.b.getI32Type()), 0);
+}
+
+StringRef blockGroup(KernelLowering &k) {
+  return isPaired(k) ? ".cta_group::2" : ".cta_group::1";
+}
+
+void fenceBeforeSync(KernelLowering &k) {
+  k.b.ptx("tcgen05.fence::before_thread_sync;", {}, {});
+}
+
+void fenceAfterSync(KernelLowering &k) {
+  k.b.ptx("tcgen05.fence::after_thread_sync;", {}, {});
+}
+
+void commitProducts(KernelLowering &k, Value barrier, bool multicast) {
+  Registers inputs = {k.sharedAddress(barrier)};
+  if (multicast)
+    inputs.push_back(
+        k.b.integer(k.b.getI16Type(), (1 << k.launch.getCluster()) - 1));
+  k.b.ptx("tcgen05.commit" + blockGroup(k) +
+              ".mbarrier::arrive::one.shared::cluster" +
+              (multicast ? ".multicast::cluster.b64 [$0], $1;" : ".b64 [$0];"),
+          {}, inputs);
+}
+
+static std::string kindOf(warp::DotOp op) {
+  const target::ProductInstruction &instruction = op.getDeclaration();
+  if (!op.getScales().empty())
+    return llvm::formatv("{0}.block{1}", scaledKindOf(instruction),
+                         instruction.scaleBlock);
+  switch (instruction.operands) {
   case OperandKind::Tf32:
     return "tf32";
   case OperandKind::Fp8:
@@ -31,14 +64,18 @@ static StringRef kindOf(warp::DotOp op) {
 }
 
 /// The instruction descriptor: the shape, the types, and which operands are
-/// transposed.
+/// transposed. With block scaling, the accumulator is always `f32`, and the
+/// scales' type takes the place of its own.
 static int64_t describe(warp::DotOp op, int64_t rows, int64_t columns,
                         std::array<bool, 2> transposed) {
-  int64_t accumulatorType = op.getType().getElementType().isF32() ? 1 : 2;
-  int64_t bits = accumulatorType << 4 | columns / 8 << 17 | rows / 16 << 24;
+  int64_t bits = columns / 8 << 17 | rows / 16 << 24;
+  if (op.getScales().empty())
+    bits |= (op.getType().getElementType().isF32() ? 1 : 2) << 4;
+  else if (!warp::hasSignedScales(op.getDeclaration()))
+    bits |= 1 << 23;
   for (unsigned side : {0, 1}) {
     int64_t type = llvm::StringSwitch<int64_t>(operandTypeName(op, side))
-                       .Cases({"bf16", "e5m2", "s8"}, 1)
+                       .Cases({"bf16", "e5m2", "e2m1", "s8"}, 1)
                        .Case("tf32", 2)
                        .Default(0);
     bits |= type << (7 + 3 * side) | int64_t{transposed[side]} << (15 + side);
@@ -46,95 +83,47 @@ static int64_t describe(warp::DotOp op, int64_t rows, int64_t columns,
   return bits;
 }
 
-/// Where the left operand of the instruction for `band` and `depth` begins,
-/// counted from the first.
-static int64_t operandOffset(warp::DotOp op, int64_t band, int64_t depth) {
+int64_t operandOffset(warp::DotOp op, int64_t band, int64_t depth) {
   return (band * static_cast<int64_t>(op.getDepth()) + depth) /
          op.getDeclaration().depth * warp::kOperandColumns;
 }
 
-// The shape 16x128b takes the registers that `mma.sync` would.
-void TensorMemory::storeOperand(warp::DotOp op) {
-  warp::TensorShare share = *warp::TensorShare::of(op.getLayout().getValue());
-  Registers values = registerOperand(k, op, 0);
-  for (int64_t band = 0; band < share.bands; ++band) {
-    for (int64_t lane = 0; lane < share.rows / kWarpsPerGroup;
-         lane += kFragmentRows) {
-      for (int64_t at = 0; std::cmp_less(at, op.getDepth());
-           at += op.getDeclaration().depth) {
-        Registers inputs = fragmentWords(b, values, layoutOf(op.getLhs()), 0,
-                                         band * share.rows + lane, at);
-        inputs.push_back(warpAddress(lane * kLaneStride +
-                                     plan.getOperandColumn(op) +
-                                     operandOffset(op, band, at)));
-        b.ptx("tcgen05.st.sync.aligned.16x128b.x2.b32 [$4], {$0, $1, $2, $3};",
-              {}, inputs);
+void TensorProduct::issue(KernelLowering &k, Value accumulates) const {
+  constexpr int64_t kNegateA = 1 << 13, kScaleIdA = 1 << 29, kScaleIdB = 1 << 4;
+  CodeBuilder &b = k.b;
+  warp::DotOp dot = op;
+  Descriptors rhs(k, dot, 1);
+  std::optional<Descriptors> lhs;
+  if (!operand)
+    lhs.emplace(k, dot, 0);
+  std::string text = llvm::formatv(
+      "tcgen05.mma{0}.kind::{1} [$0], {2}, $2, $3, {3}$4;", blockGroup(k),
+      kindOf(dot), lhs ? "$1" : "[$1]", scales[0] ? "[$5], [$6], " : "");
+  int64_t descriptor =
+      describe(dot, share.rows * (isPaired(k) ? 2 : 1), width,
+               {lhs && !lhs->runsAlongDepth(), !rhs.runsAlongDepth()}) |
+      (negates ? kNegateA : 0);
+  for (int64_t at = 0; std::cmp_less(at, dot.getDepth());
+       at += dot.getDeclaration().depth) {
+    ScalePlace place = scales[0] ? findScale(dot, at) : ScalePlace();
+    for (int64_t band = 0; band < share.bands; ++band) {
+      Value left = lhs ? lhs->at(band * share.rows, at)
+                       : b.add(operand, operandOffset(dot, band, at));
+      for (int64_t first = 0; first < share.columns; first += width) {
+        Registers inputs = {
+            b.add(bands[band], first), left, rhs.at(first, at),
+            b.i32(descriptor | place.byte * (kScaleIdA | kScaleIdB)),
+            at > 0 ? b.integer(b.getI1Type(), 1) : accumulates};
+        if (scales[0]) {
+          warp::ScaleColumns columns(dot);
+          inputs.append(
+              {b.add(scales[0], columns.find(0, place.word, band)),
+               b.add(scales[1], columns.find(1, place.word, first / width))});
+        }
+        b.ptx(text, {}, inputs);
       }
     }
   }
-  b.ptx("tcgen05.wait::st.sync.aligned;", {}, {});
-}
-
-void TensorMemory::issue(warp::DotOp op, bool accumulates) {
-  warp::TensorShare share = *warp::TensorShare::of(op.getLayout().getValue());
-  int64_t columns = chooseColumns(op);
-  Descriptors rhs(k, op, 1);
-  std::optional<Descriptors> lhs;
-  if (!tile::isTile(op.getLhs()))
-    lhs.emplace(k, op, 0);
-  std::string text =
-      llvm::formatv("tcgen05.mma.cta_group::1.kind::{0} [$0], {1}, $2, $3, $4;",
-                    kindOf(op), lhs ? "$1" : "[$1]");
-  Value descriptor =
-      b.i32(describe(op, share.rows, columns,
-                     {lhs && !lhs->runsAlongDepth(), !rhs.runsAlongDepth()}));
-  for (int64_t at = 0; std::cmp_less(at, op.getDepth());
-       at += op.getDeclaration().depth) {
-    for (int64_t band = 0; band < share.bands; ++band) {
-      Value left = lhs ? lhs->at(band * share.rows, at)
-                       : groupAddress(plan.getOperandColumn(op) +
-                                      operandOffset(op, band, at));
-      for (int64_t first = 0; first < share.columns; first += columns)
-        b.ptx(
-            text, {},
-            {groupAddress(*plan.findColumn(op) + band * share.columns + first),
-             left, rhs.at(first, at), descriptor,
-             b.integer(b.getI1Type(), accumulates || at > 0)});
-    }
-  }
-}
-
-void TensorMemory::lower(warp::DotOp op) {
-  Value addend = op.getAddend();
-  bool accumulates = !tile::isZero(addend);
-  if (accumulates && !plan.stays(addend))
-    store(addend, *plan.findColumn(op));
-  if (tile::isTile(op.getLhs()))
-    storeOperand(op);
-  // Once the warps have met, none still waits at the mbarrier of this commit.
-  waitFor(warp::TensorControl::kBarriersPerGroup - 1);
-  meet([&] {
-    k.namedBarrier(b.add(ownGroup(), kFirstGroupBarrier), kGroupThreads);
-  });
-
-  // A joined matmul and the next are one to a wait.
-  bool isCommitted = !op.getJoined() || !plan.stays(op);
-  b.when(b.equal(b.rem(k.warp, kWarpsPerGroup), 0), [&] {
-    b.when(k.elect(), [&] {
-      issue(op, accumulates);
-      if (isCommitted)
-        b.ptx("tcgen05.commit.cta_group::1.mbarrier::arrive::one."
-              "shared::cluster.b64 [$0];",
-              {}, k.sharedAddress(barrierOf(read(commits))));
-    });
-    k.syncWarp();
-  });
-  if (isCommitted)
-    for (Value variable : {commits, unawaited})
-      LLVM::StoreOp::create(b, b.add(read(variable), 1), variable);
-  if (!op.getAsynchronous() && plan.stays(op))
-    waitFor(0);
-  k.set(op, k.get(addend));
 }
 
 } // namespace kiln::device

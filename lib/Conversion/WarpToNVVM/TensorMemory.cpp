@@ -3,7 +3,7 @@
 
 #include "TensorMemory.h"
 
-#include "SharedAccess.h"
+#include "kiln/Dialect/Warp/Analysis/MmaRole.h"
 #include "kiln/Dialect/Warp/Analysis/SharedMemory.h"
 #include "kiln/Layout/Fragments.h"
 
@@ -17,18 +17,22 @@ namespace kiln::device {
 static constexpr int64_t kBarriers = warp::TensorControl::kBarriersPerGroup;
 /// One load or store moves at most this many columns.
 static constexpr int64_t kWidestPiece = 64;
-static constexpr StringLiteral kFenceAfter =
-    "tcgen05.fence::after_thread_sync;";
 
 TensorMemory::TensorMemory(KernelLowering &k, warp::TensorMemoryPlan plan)
     : k(k), b(k.b), plan(std::move(plan)), control(k.kernel),
       controlOffset(
           k.kernel->getAttrOfType<IntegerAttr>(warp::kTensorControlAttr)
               .getInt()),
-      commits(k.createVariable(b.getI32Type())),
-      unawaited(k.createVariable(b.getI32Type())) {
-  for (Value variable : {commits, unawaited})
-    LLVM::StoreOp::create(b, b.i32(0), variable);
+      commits(createCounter()), unawaited(createCounter()) {}
+
+Value TensorMemory::createCounter() {
+  Value variable = k.createVariable(b.getI32Type());
+  OpBuilder top(b.getContext());
+  top.setInsertionPointAfterValue(variable);
+  LLVM::StoreOp::create(
+      top, b.getLoc(),
+      LLVM::ConstantOp::create(top, b.getLoc(), b.getI32Type(), 0), variable);
+  return variable;
 }
 
 Value TensorMemory::read(Value variable) {
@@ -45,8 +49,15 @@ Value TensorMemory::groupAddress(int64_t column) {
                column);
 }
 
-Value TensorMemory::warpAddress(int64_t column) {
-  return b.add(groupAddress(column),
+Registers TensorMemory::groupBands(warp::TensorShare share, int64_t column) {
+  Registers bands;
+  for (int64_t band = 0; band < share.bands; ++band)
+    bands.push_back(groupAddress(column + band * share.columns));
+  return bands;
+}
+
+Value TensorMemory::ownLanes(Value address) {
+  return b.add(address,
                b.mul(b.rem(k.warp, kWarpsPerGroup), kWarpSize * kLaneStride));
 }
 
@@ -56,17 +67,18 @@ Value TensorMemory::barrierOf(Value commit) {
 }
 
 void TensorMemory::meet(function_ref<void()> barrier) {
-  b.ptx("tcgen05.fence::before_thread_sync;", {}, {});
+  fenceBeforeSync(k);
   barrier();
-  b.ptx(kFenceAfter, {}, {});
+  fenceAfterSync(k);
 }
 
 void TensorMemory::allocate() {
   Value slot = b.i32(controlOffset + control.getAddressOffset());
   b.when(b.equal(k.warp, 0), [&] {
-    b.ptx("tcgen05.alloc.cta_group::1.sync.aligned.shared::cta.b32 [$0], " +
-              Twine(plan.countColumns()) +
-              ";\ntcgen05.relinquish_alloc_permit.cta_group::1.sync.aligned;",
+    b.ptx(llvm::formatv(
+              "tcgen05.alloc{0}.sync.aligned.shared::cta.b32 [$0], {1};\n"
+              "tcgen05.relinquish_alloc_permit{0}.sync.aligned;",
+              blockGroup(k), plan.countColumns()),
           {}, k.sharedAddress(slot));
   });
   b.when(b.less(k.thread, control.groups * kBarriers), [&] {
@@ -82,7 +94,7 @@ void TensorMemory::release() {
   b.when(b.less(k.warp, k.warps), [&] {
     meet([&] { k.barrier(); });
     b.when(b.equal(k.warp, 0), [&] {
-      b.ptx("tcgen05.dealloc.cta_group::1.sync.aligned.b32 $0, " +
+      b.ptx("tcgen05.dealloc" + blockGroup(k) + ".sync.aligned.b32 $0, " +
                 Twine(plan.countColumns()) + ";",
             {}, base);
     });
@@ -91,7 +103,7 @@ void TensorMemory::release() {
 
 // The shape 16x256b gives each thread the elements that `mma.sync` would.
 void TensorMemory::forEachPiece(
-    const Layout &layout, int64_t column,
+    const Layout &layout, const Registers &bands,
     function_ref<void(Value, ArrayRef<int64_t>)> move) {
   warp::TensorShare share = *warp::TensorShare::of(layout);
   for (int64_t band = 0; band < share.bands; ++band) {
@@ -106,9 +118,7 @@ void TensorMemory::forEachPiece(
           places.push_back(
               *layout.findRegister({band * share.rows + lane + i / 2 % 2 * 8,
                                     first + i / 4 * 8 + i % 2}));
-        move(warpAddress(lane * kLaneStride + column + band * share.columns +
-                         first),
-             places);
+        move(b.add(ownLanes(bands[band]), lane * kLaneStride + first), places);
       }
     }
   }
@@ -117,7 +127,9 @@ void TensorMemory::forEachPiece(
 void TensorMemory::store(Value tile, int64_t column) {
   Registers values = k.get(tile);
   forEachPiece(
-      layoutOf(tile), column, [&](Value address, ArrayRef<int64_t> places) {
+      layoutOf(tile),
+      groupBands(*warp::TensorShare::of(layoutOf(tile)), column),
+      [&](Value address, ArrayRef<int64_t> places) {
         Registers inputs = {address};
         for (int64_t place : places)
           inputs.push_back(values[place]);
@@ -129,11 +141,11 @@ void TensorMemory::store(Value tile, int64_t column) {
   b.ptx("tcgen05.wait::st.sync.aligned;", {}, {});
 }
 
-void TensorMemory::load(Value tile, int64_t column) {
+void TensorMemory::load(Value tile, const Registers &bands) {
   Value unset = LLVM::UndefOp::create(b, getElementTypeOrSelf(tile));
   Registers values(layoutOf(tile).countRegisters());
   forEachPiece(
-      layoutOf(tile), column, [&](Value address, ArrayRef<int64_t> places) {
+      layoutOf(tile), bands, [&](Value address, ArrayRef<int64_t> places) {
         size_t count = places.size();
         Registers loaded =
             b.ptx(llvm::formatv(
@@ -159,7 +171,7 @@ void TensorMemory::waitFor(int64_t pending) {
            return Registers();
          });
   LLVM::StoreOp::create(b, b.min(count, pending), unawaited);
-  b.ptx(kFenceAfter, {}, {});
+  fenceAfterSync(k);
 }
 
 void TensorMemory::enter(Operation *loop) {
@@ -177,8 +189,16 @@ void TensorMemory::leave(Operation *op) {
       continue;
     if (!isa<warp::DotWaitOp>(op))
       waitFor(0);
-    load(result, *column);
+    load(result, groupBands(*warp::TensorShare::of(layoutOf(result)), *column));
   }
+}
+
+void TensorMemory::lower(warp::DotOp op) {
+  if (warp::isByMmaRole(op))
+    lowerForRole(op);
+  else
+    lowerForGroups(op);
+  k.set(op, k.get(op.getAddend()));
 }
 
 void TensorMemory::lower(warp::DotWaitOp op) {

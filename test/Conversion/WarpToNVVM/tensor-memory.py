@@ -3,56 +3,19 @@
 # RUN: %python %s sim:sm_100a
 
 import re
-import subprocess
-import tempfile
-import textwrap
-from pathlib import Path
 
 import numpy as np
-from programs import rng, run, run_tests, same
-
-
-def small(*shape):
-    return rng.integers(-2, 3, shape)
-
-
-def compiled(source, stage):
-    """The aligned variant of the kernel."""
-    with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "f.kiln").write_text(textwrap.dedent(source))
-        command = ["kiln", "build", "f.kiln", "-o", "out", "--target", "sm_100a", "--emit", stage]
-        subprocess.run(command, cwd=folder, check=True)
-        return next(Path(folder, "out").iterdir()).read_text().split("_general(")[0]
-
-
-def matmul(
-    tile,
-    left="a[m, k]",
-    right="b[n, k].T",
-    types="bf16",
-    shapes=("M, K", "N, K"),
-    total="f32",
-    hints="",
-):
-    return f"""
-    def f[M, N, K](a: {types}[{shapes[0]}], b: {types}[{shapes[1]}], c: out[{total}[M, N]]):
-        for m, n in parallel(tiles(M, {tile[0]}), tiles(N, {tile[1]}){hints}):
-            acc = zeros([m, n], {total})
-            for k in tiles(K, {tile[2]}):
-                acc += {left} @ {right}
-            c[m, n] = acc
-    """
+from blackwell import compiled, matmul, small
+from programs import run, run_tests, same
 
 
 def test_the_accumulator_stays_in_tensor_memory():
-    source, a, b = (
-        matmul((128, 256, 64), hints=", cluster=(2, 1)"),
-        small(300, 392),
-        small(520, 392),
-    )
-    same(run(source, a=a, b=b)["c"], a @ b.T)
+    # It starts from a tile, so the consumers issue the matmuls.
+    source = matmul((128, 256, 64)).replace("zeros([m, n], f32)", "zeros([m, n]) + 3")
+    a, b = small(140, 200), small(264, 200)
+    same(run(source, a=a, b=b)["c"], a @ b.T + 3)
     ptx = compiled(source, "ptx")
-    # It is cleared before the loop and read after it, and each step has four instructions.
+    # It is written before the loop and read after it, and each step has four instructions.
     order = "".join(re.findall(r"tcgen05\.(st|mma|ld|commit)", ptx))
     assert re.fullmatch("(st)+(mma){4}commit(ld)+", order), order
     assert "mma.sync" not in ptx

@@ -1,5 +1,6 @@
 kiln_component(KilnWarpAnalysis
   Accesses.cpp
+  Accumulators.cpp
   Atomics.cpp
   Channels.cpp
   DataFlow.cpp
@@ -7,10 +8,12 @@ kiln_component(KilnWarpAnalysis
   Epilogue.cpp
   Kernel.cpp
   Loop.cpp
+  MmaRole.cpp
   Patterns.cpp
   Products.cpp
   Ranges.cpp
   Registers.cpp
+  ScaledOperands.cpp
   Scratch.cpp
   SharedExchange.cpp
   SharedMemory.cpp

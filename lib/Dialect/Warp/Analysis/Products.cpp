@@ -5,6 +5,7 @@
 #include "kiln/Dialect/Tile/Transforms/Queries.h"
 #include "kiln/Dialect/Warp/Analysis/Accesses.h"
 #include "kiln/Dialect/Warp/Analysis/Kernel.h"
+#include "kiln/Dialect/Warp/Analysis/MmaRole.h"
 #include "kiln/Dialect/Warp/Analysis/Registers.h"
 
 #include "mlir/Analysis/SliceAnalysis.h"
@@ -105,7 +106,7 @@ bool needsPromotion(DotOp dot) {
 bool canRunInBackground(DotOp dot) {
   const target::ProductInstruction &instruction = dot.getDeclaration();
   return instruction.issuer == target::Issuer::Warpgroup &&
-         !needsPromotion(dot);
+         !needsPromotion(dot) && !isByMmaRole(dot);
 }
 
 bool goesStraightRound(DotOp first, DotOp last) {

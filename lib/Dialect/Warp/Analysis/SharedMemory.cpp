@@ -71,7 +71,8 @@ SmallVector<Allocation> findAllocations(gpu::GPUFuncOp kernel) {
   kernel.walk([&](Operation *op) {
     if (auto ring = dyn_cast<RingOp>(op)) {
       auto stages = static_cast<int64_t>(ring.getStages());
-      all.push_back({op, "offset", ring.getBytes(), ring.getAlignment()});
+      if (!ring.getTensorMemory())
+        all.push_back({op, "offset", ring.getBytes(), ring.getAlignment()});
       if (ring.hasMbarriers())
         all.push_back(
             {op, "barriers", 2 * stages * kMbarrierBytes, kMbarrierBytes});

@@ -5,7 +5,8 @@
 #include "kiln/Dialect/Tile/Transforms/Queries.h"
 #include "kiln/Dialect/Warp/Analysis/Decision.h"
 #include "kiln/Dialect/Warp/Analysis/Kernel.h"
-#include "kiln/Dialect/Warp/Analysis/Loop.h"
+#include "kiln/Dialect/Warp/Analysis/MmaRole.h"
+#include "kiln/Dialect/Warp/Analysis/ScaledOperands.h"
 #include "kiln/Dialect/Warp/Analysis/SharedMemory.h"
 #include "kiln/Layout/Fragments.h"
 
@@ -14,11 +15,7 @@ using namespace kiln::layout;
 
 namespace kiln::warp {
 
-static constexpr int64_t kLanes = 128;
-static constexpr int64_t kColumns = 512;
 static constexpr int64_t kFewestColumns = 32;
-/// Each tile begins at a multiple of this many columns.
-static constexpr int64_t kColumnAlignment = 16;
 
 TensorControl::TensorControl(gpu::GPUFuncOp kernel)
     : groups(getComputeWarps(kernel) / kWarpsPerGroup) {}
@@ -29,12 +26,6 @@ int64_t TensorControl::getAddressOffset() const {
 
 int64_t TensorControl::getBytes() const {
   return getAddressOffset() + int64_t{sizeof(uint32_t)};
-}
-
-SmallVector<DotOp> collectTensorDots(Operation *root) {
-  return llvm::filter_to_vector(collect<DotOp>(root), [](DotOp dot) {
-    return dot.getDeclaration().usesTensorMemory();
-  });
 }
 
 /// How many warps stand along each axis, and how many repeat the others.
@@ -53,12 +44,15 @@ std::optional<TensorShare> TensorShare::of(const Layout &accumulator) {
     return std::nullopt;
   int64_t rows = accumulator.getExtent(0), columns = accumulator.getExtent(1);
   int64_t ownRows = rows / (grid.rows / kWarpsPerGroup);
-  if (ownRows == kLanes && accumulator == sumLayout(rows, columns, grid))
-    return TensorShare{kLanes, 1, columns / grid.columns};
+  if (accumulator == tensorSumLayout(rows, columns,
+                                     accumulator.countThreads() / kGroupThreads,
+                                     kFragmentColumns))
+    return TensorShare{kTensorLanes, ownRows / kTensorLanes,
+                       columns / grid.columns};
   grid.warpsPerUnit = kWarpsPerGroup;
   grid.rows /= kWarpsPerGroup;
   if (accumulator == sumLayout(rows, columns, grid))
-    return TensorShare{kLanes / 2, 2 * ownRows / kLanes,
+    return TensorShare{kTensorLanes / 2, 2 * ownRows / kTensorLanes,
                        columns / grid.columns};
   return std::nullopt;
 }
@@ -66,63 +60,35 @@ std::optional<TensorShare> TensorShare::of(const Layout &accumulator) {
 Layout widenBands(const Layout &accumulator, bool mayCutRows) {
   int64_t groups = accumulator.countThreads() / kGroupThreads;
   int64_t rows = accumulator.getExtent(0), columns = accumulator.getExtent(1);
-  int64_t down = rows / kLanes;
-  if (rows % kLanes != 0 || groups % down != 0)
-    return accumulator;
-  int64_t across = groups / down;
   // CUTLASS gives such an instruction only multiples of 16 columns.
-  if ((across > 1 && !mayCutRows) || columns % (16 * across) != 0)
-    return accumulator;
-  return sumLayout(rows, columns, {1, down * kWarpsPerGroup, across});
+  Layout wide = tensorSumLayout(rows, columns, groups, 16);
+  bool fits = wide.getExtent(0) == rows && wide.getExtent(1) == columns;
+  return fits && (mayCutRows || gridOfWarps(wide).columns == 1) ? wide
+                                                                : accumulator;
 }
 
-static bool isTensorDot(Operation *op) {
-  auto dot = dyn_cast<DotOp>(op);
-  return dot && dot.getDeclaration().usesTensorMemory();
+/// The columns of one instruction's scales begin at a multiple of four.
+static int64_t columnsFor(int64_t lines) {
+  return static_cast<int64_t>(llvm::alignTo(lines, kTensorLanes)) / kWarpSize;
 }
 
-static DotOp findCarrier(Loop loop, unsigned index);
-
-/// What the one user of `tile` makes of it without leaving tensor memory: the
-/// result of a matmul, a wait or a loop in the same block. Null if there is
-/// none.
-static Value findSuccessor(Value tile) {
-  if (!tile.hasOneUse())
-    return {};
-  OpOperand &use = *tile.use_begin();
-  Operation *user = use.getOwner();
-  if (user->getBlock() != tile.getParentBlock())
-    return {};
-  if (isTensorDot(user) && use == cast<DotOp>(user).getAddendMutable())
-    return user->getResult(0);
-  if (isa<DotWaitOp>(user))
-    return user->getResult(use.getOperandNumber());
-  std::optional<Loop> loop = Loop::of(user);
-  if (!loop)
-    return {};
-  unsigned index =
-      use.getOperandNumber() - (user->getNumOperands() - user->getNumResults());
-  return findCarrier(*loop, index) ? user->getResult(index) : Value();
+ScaleColumns::ScaleColumns(DotOp dot)
+    : words(llvm::divideCeilSigned(static_cast<int64_t>(dot.getDepth()),
+                                   4 * dot.getDeclaration().scaleBlock)) {
+  TensorShare share = *TensorShare::of(dot.getLayout().getValue());
+  lines = {share.rows, kWidestInstruction};
+  while (share.columns % lines[1] != 0)
+    lines[1] -= kWarpSize;
+  pieces = {share.bands, share.columns / lines[1]};
 }
 
-/// A matmul of `loop`, if the tile that it carries at `index` goes round
-/// without leaving tensor memory. Null otherwise.
-static DotOp findCarrier(Loop loop, unsigned index) {
-  BlockArgument carried = loop.getCarried()[index];
-  if (!tile::isTile(carried) || loop.isTested(carried))
-    return {};
-  DotOp carrier;
-  Value last = carried;
-  while (Value next = findSuccessor(last)) {
-    Operation *op = next.getDefiningOp();
-    if (std::optional<Loop> inner = Loop::of(op))
-      carrier = findCarrier(*inner, cast<OpResult>(next).getResultNumber());
-    else if (isa<DotOp>(op))
-      carrier = cast<DotOp>(op);
-    last = next;
-  }
-  return last == loop.getYielded(carried) && last.hasOneUse() ? carrier
-                                                              : DotOp();
+int64_t ScaleColumns::find(unsigned side, int64_t word, int64_t piece) const {
+  return (side == 0 ? 0 : find(0, words, 0)) +
+         (word * pieces[side] + piece) * columnsFor(lines[side]);
+}
+
+bool alternatesScales(DotOp dot) {
+  return dot->getParentOp()->hasAttr(kInFlightAttr);
 }
 
 /// The op at which `dot` is sure to have read its left operand.
@@ -165,6 +131,13 @@ void TensorMemoryPlan::findRanges(gpu::GPUFuncOp kernel) {
       staying.insert(tile);
     return index;
   };
+  auto placeScales = [&](DotOp dot) {
+    int64_t columns = ScaleColumns(dot).count() *
+                      (hasSignedScales(dot.getDeclaration()) ? 2 : 1);
+    if (serial || !alternatesScales(dot))
+      return addRange(columns, dot, serial ? dot : findEnd(dot));
+    return addRange(2 * columns, dot->getParentOp(), dot->getParentOp());
+  };
 
   kernel.walk<WalkOrder::PreOrder>([&](Operation *op) {
     if (isTensorDot(op)) {
@@ -176,6 +149,8 @@ void TensorMemoryPlan::findRanges(gpu::GPUFuncOp kernel) {
         operandRanges[op] =
             addRange(shareOf(dot).bands * steps * kOperandColumns, op,
                      serial ? op : findEnd(dot));
+      if (!dot.getScales().empty())
+        scaleRanges[op] = placeScales(dot);
     } else if (isa<DotWaitOp>(op)) {
       for (auto [input, result] :
            llvm::zip(op->getOperands(), op->getResults()))
@@ -214,9 +189,12 @@ void TensorMemoryPlan::placeRanges() {
 }
 
 TensorMemoryPlan::TensorMemoryPlan(gpu::GPUFuncOp kernel, bool serial)
-    : serial(serial) {
+    : serial(serial),
+      ringColumns(countRingColumns(findAccumulatorRings(kernel))) {
+  if (ringColumns > 0)
+    return;
   if (llvm::all_of(collectTensorDots(kernel), [](DotOp dot) {
-        return TensorShare::of(dot.getLayout().getValue())->rows < kLanes;
+        return TensorShare::of(dot.getLayout().getValue())->rows < kTensorLanes;
       }))
     groupsPerPart = 2;
   parts = llvm::divideCeilSigned(TensorControl(kernel).groups, groupsPerPart);
@@ -230,12 +208,13 @@ FailureOr<TensorMemoryPlan> TensorMemoryPlan::of(gpu::GPUFuncOp kernel) {
       return dot.emitOpError(
           "needs a layout that tensor memory can be read in");
   TensorMemoryPlan plan(kernel, /*serial=*/false);
-  if (plan.countColumns() > kColumns)
+  if (plan.countColumns() > kTensorColumns)
     plan = TensorMemoryPlan(kernel, /*serial=*/true);
-  if (plan.countColumns() > kColumns)
+  if (plan.countColumns() > kTensorColumns)
     return emitError(kernel.getLoc())
-           << "this kernel's tiles need " << plan.parts * plan.partColumns
-           << " columns of tensor memory, and a block has " << kColumns
+           << "this kernel's tiles need "
+           << plan.ringColumns + plan.parts * plan.partColumns
+           << " columns of tensor memory, and a block has " << kTensorColumns
            << "; use smaller tiles, or leave that target out with --target";
   return plan;
 }
@@ -248,7 +227,8 @@ std::optional<int64_t> TensorMemoryPlan::findColumn(Value tile) const {
 }
 
 int64_t TensorMemoryPlan::countColumns() const {
-  return std::max(static_cast<int64_t>(llvm::PowerOf2Ceil(parts * partColumns)),
+  return std::max(static_cast<int64_t>(
+                      llvm::PowerOf2Ceil(ringColumns + parts * partColumns)),
                   kFewestColumns);
 }
 
@@ -265,7 +245,7 @@ LogicalResult reserveTensorMemory(gpu::GPUFuncOp kernel,
   decision.require(!plan->isSerial(), "matmuls in flight",
                    "tensor memory has room for only one at a time");
   decision.choose(Twine(plan->countColumns()) + " columns of tensor memory");
-  int64_t blocks = kColumns / plan->countColumns();
+  int64_t blocks = kTensorColumns / plan->countColumns();
   shared = std::max(shared, limits.sharedPerSm / (blocks + 1) -
                                 limits.sharedReserved + 1);
   return success();

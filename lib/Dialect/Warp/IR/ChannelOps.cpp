@@ -44,8 +44,12 @@ int64_t RingOp::getAlignment() {
 }
 
 LogicalResult RingOp::verify() {
-  if (getFiller() != 0 && getReader() != 0)
-    return emitOpError("is filled or read by the consumers");
+  if (getFiller() != 0 && getReader() == getFiller())
+    return emitOpError("is filled and read by one role only if that is the "
+                       "consumers");
+  if (getTensorMemory() && (getFiller() == 0 || getReader() != 0))
+    return emitOpError("lies in tensor memory only if the MMA role fills it "
+                       "for the consumers");
   if (getMulticast() && getFiller() == 0)
     return emitOpError("is multicast only if a producer fills it");
   if (!llvm::all_of(getResult().getUsers(), llvm::IsaPred<ChannelOp>))
@@ -174,6 +178,16 @@ LogicalResult ReadOp::verify() {
 
 LogicalResult ShareOp::verify() {
   return verifyPart(*this, getValue().getType(), getType(), std::nullopt);
+}
+
+LogicalResult AccumulatorOp::verify() {
+  RingOp ring = findRing(*this, getChannel());
+  if (!ring)
+    return failure();
+  ArrayRef<BufferType> buffers = getChannel().getType().getBuffers();
+  if (!ring.getTensorMemory() || getIndex() >= buffers.size())
+    return emitOpError("needs a buffer of a ring in tensor memory");
+  return verifyPart(*this, getType(), buffers[getIndex()], std::nullopt);
 }
 
 LogicalResult ClearTailOp::verify() {

@@ -60,6 +60,13 @@ layout::Layout DotOp::getOperandLayout(unsigned side) {
       getLayout().getValue(), static_cast<int64_t>(getDepth()), bits);
 }
 
+layout::Layout DotOp::getScaleLayout(unsigned side) {
+  return (getDeclaration().usesTensorMemory() ? layout::tensorScaleLayout
+                                              : layout::scaleLayout)(
+      getLayout().getValue(), static_cast<int>(side),
+      tile::shapeOf(getScales()[side].getType()).back());
+}
+
 /// Whether the rows of `second` continue those of `first` in shared memory.
 static bool areAdjacent(Value first, Value second) {
   auto wait = first.getDefiningOp<WaitOp>();
@@ -75,15 +82,37 @@ static bool areAdjacent(Value first, Value second) {
 
 bool DotOp::canJoinNext() {
   auto next = dyn_cast_if_present<DotOp>((*this)->getNextNode());
-  if (!next || !getAsynchronous() || !getRhsTransposed() || getRhsOrigin() ||
-      next.getLhs() != getLhs() || next.getAddend() == getResult() ||
-      !areAdjacent(getRhs(), next.getRhs()))
+  if (!next || !getScales().empty() || !getAsynchronous() ||
+      !getRhsTransposed() || getRhsOrigin() || next.getLhs() != getLhs() ||
+      next.getAddend() == getResult() || !areAdjacent(getRhs(), next.getRhs()))
     return false;
   Properties own = getProperties();
   own.joined = {};
   int64_t columns = cast<BufferType>(getRhs().getType()).getRows();
   return own == next.getProperties() && columns % 16 == 0 &&
          columns == layout::warpgroupColumns(getLayout().getValue(), 128);
+}
+
+static LogicalResult verifyScales(DotOp dot) {
+  int block = dot.getDeclaration().scaleBlock;
+  if (dot.getScales().empty() &&
+      dot.getDeclaration().operands != target::OperandKind::Fp4)
+    return success();
+  if (block == 0 || dot.getScales().size() != 2)
+    return dot.emitOpError("needs scales for both operands if its instruction "
+                           "is block-scaled, and otherwise none");
+  for (auto [side, scales] : llvm::enumerate(dot.getScales())) {
+    auto type = cast<RankedTensorType>(scales.getType());
+    if (type.getRank() != 2 ||
+        type.getDimSize(0) != dot.getType().getDimSize(side) ||
+        dot.getDepth() % (type.getDimSize(1) * block) != 0 ||
+        !(block == 16 ? isa<Float8E4M3FNType>(type.getElementType())
+                      : isa<Float8E8M0FNUType>(type.getElementType())))
+      return dot.emitOpError("needs scales of its instruction's type, for "
+                             "multiples of ")
+             << block << " terms";
+  }
+  return success();
 }
 
 LogicalResult DotOp::verify() {
@@ -99,7 +128,7 @@ LogicalResult DotOp::verify() {
       return emitOpError("takes a row and a column as the origin of a buffer");
   if (getJoined() && !canJoinNext())
     return emitOpError("is joined to no product that its instruction reaches");
-  return success();
+  return verifyScales(*this);
 }
 
 } // namespace kiln::warp

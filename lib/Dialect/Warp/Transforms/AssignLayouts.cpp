@@ -139,6 +139,9 @@ Layout operandLayout(OpOperand &operand, Layout layout) {
   } else if (auto dot = dyn_cast<DotOp>(op)) {
     if (operand.getOperandNumber() < 2)
       return dot.getOperandLayout(operand.getOperandNumber());
+    if (operand != dot.getAddendMutable())
+      return dot.getScaleLayout(operand.getOperandNumber() -
+                                dot.getScales().getBeginOperandIndex());
   } else if (auto transpose = dyn_cast<tile::TransposeOp>(op)) {
     return layout.permute(invertPermutationVector(transpose.getPermutation()));
   } else if (auto reshape = dyn_cast<tile::ReshapeOp>(op)) {
@@ -174,6 +177,12 @@ std::optional<Layout> Assigner::findWanted(Operation *op) const {
     return std::nullopt;
   if (auto copy = dyn_cast<CopyOp>(op))
     return copy.getLayoutAttr().getValue();
+  // A thread writes whole bytes to a buffer.
+  if (auto share = dyn_cast<ShareOp>(op);
+      share && share.getType().getElementBits() == 4 &&
+      inference.getPreferred(share.getValue()).getValue().getRun(1) % 2 != 0)
+    return Layout::ofVectors(share.getValue().getType().getShape(),
+                             getComputeThreads(kernel), 8);
   // A print takes the layout of what it shows, so that nothing has to move.
   if (auto print = dyn_cast<tile::PrintOp>(op))
     for (Value value : llvm::reverse(print.getValues()))

@@ -13,6 +13,8 @@ kiln_component(KilnWarpTransforms
   FinishPlan.cpp
   FitLastBoxes.cpp
   FormClusters.cpp
+  FormMmaRole.cpp
+  FormPairs.cpp
   GuardSelects.cpp
   IndexLayouts.cpp
   JamLoops.cpp

@@ -10,6 +10,7 @@
 #include "kiln/Dialect/Warp/Analysis/Products.h"
 #include "kiln/Dialect/Warp/Analysis/TensorMemory.h"
 #include "kiln/Dialect/Warp/Transforms/Passes.h"
+#include "kiln/Layout/Fragments.h"
 
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 
@@ -42,12 +43,47 @@ StringRef whyNotWarpgroup(tile::DotOp dot) {
   return {};
 }
 
+/// Whether `instruction` exists only with 128 rows, and with its scales in
+/// tensor memory.
+bool needsWideBands(const ProductInstruction &instruction) {
+  return instruction.usesTensorMemory() && instruction.scaleBlock > 0;
+}
+
+/// Why such an instruction does not suit `dot`, or nothing.
+StringRef whyNotWideBands(tile::DotOp dot,
+                          const ProductInstruction &instruction) {
+  ArrayRef<int64_t> shape = dot.getType().getShape();
+  if (*llvm::max_element(shape) <= kTensorLanes / 2)
+    return "the tile fills half its rows or less";
+  // For each step of K, each of two warpgroups may need a left operand, and
+  // signed scales for both sides.
+  int64_t down = llvm::divideCeilSigned(shape[0], kTensorLanes);
+  int64_t across = llvm::divideCeilSigned(shape[1], kTensorLanes);
+  int64_t steps = dot.getLhs().getType().getDimSize(1) / instruction.depth;
+  if (down * across * kTensorLanes + 2 * steps * 2 * kOperandColumns >
+      kTensorColumns)
+    return "tensor memory has no room for the scales";
+  return {};
+}
+
+const ProductInstruction *
+findScaledInstruction(tile::DotOp dot, const ScaledOperands &operands,
+                      const target::Architecture &target, Decision &decision) {
+  for (const auto *candidate : operands.findInstructions(target)) {
+    StringRef obstacle =
+        needsWideBands(*candidate) ? whyNotWideBands(dot, *candidate) : "";
+    if (decision.require(obstacle.empty(), candidate->name, obstacle))
+      return candidate;
+  }
+  return nullptr;
+}
+
 const ProductInstruction *findInstruction(tile::DotOp dot, OperandKind kind,
                                           const target::Architecture &target,
                                           Decision &decision) {
   for (const ProductInstruction &candidate : target::productInstructions()) {
     // What no hardware has run is not missed where a target lacks it.
-    if (candidate.operands != kind ||
+    if (candidate.operands != kind || needsWideBands(candidate) ||
         (candidate.isUnproven() && !target.has(*candidate.needs)) ||
         (candidate.needs &&
          !decision.require(target, *candidate.needs, candidate.name)))
@@ -83,13 +119,25 @@ const ProductInstruction &chooseInstruction(tile::DotOp dot,
   return *findInstruction(dot, OperandKind::Any, target, decision);
 }
 
+/// The shape by which warps are counted. A band of 128 rows counts as one of 64
+/// with twice the columns, since one warpgroup issues it.
+ProductShape shapeFor(const ProductInstruction &instruction, int64_t rows,
+                      int64_t columns) {
+  if (!needsWideBands(instruction))
+    return {instruction.issuer, rows, columns};
+  return {instruction.issuer,
+          llvm::divideCeilSigned(rows, kTensorLanes) * kTensorLanes / 2,
+          2 * columns};
+}
+
 /// Why the transpose is the better matmul to compute, or nothing.
-StringRef whyTranspose(tile::DotOp dot, Issuer issuer, bool chained) {
+StringRef whyTranspose(tile::DotOp dot, const ProductInstruction &instruction,
+                       bool chained) {
   ArrayRef<int64_t> shape = dot.getType().getShape();
-  int64_t plain = ProductShape{issuer, shape[0], shape[1]}.getPaddedArea();
-  int64_t swapped = ProductShape{issuer, shape[1], shape[0]}.getPaddedArea();
+  int64_t plain = shapeFor(instruction, shape[0], shape[1]).getPaddedArea();
+  int64_t swapped = shapeFor(instruction, shape[1], shape[0]).getPaddedArea();
   // Only WGMMA's left operand may come from registers.
-  bool fixedSides = issuer == Issuer::Warpgroup;
+  bool fixedSides = instruction.issuer == Issuer::Warpgroup;
   bool leftComputed = fixedSides && !findCopyableLoad(dot.getLhs());
   bool rightComputed = fixedSides && !findCopyableLoad(dot.getRhs());
   bool costly = chained || (leftComputed && !rightComputed);
@@ -151,37 +199,63 @@ LogicalResult carryTransposed(scf::ForOp loop, PatternRewriter &rewriter) {
   return failure();
 }
 
+layout::Layout chooseLayout(tile::DotOp dot,
+                            const ProductInstruction &instruction,
+                            ProductShape shape, int64_t warps, bool chained) {
+  // A warp's lanes hold the scales of 32 columns.
+  if (needsWideBands(instruction))
+    return layout::tensorSumLayout(
+        dot.getType().getDimSize(0), dot.getType().getDimSize(1),
+        warps / layout::kWarpsPerGroup, layout::kWarpSize);
+  layout::Layout layout = chooseSumLayout(shape, warps, chained);
+  // Warpgroups that share rows would each compute the left operand.
+  return instruction.usesTensorMemory()
+             ? widenBands(layout, !chained && findCopyableLoad(dot.getLhs()))
+             : layout;
+}
+
 LogicalResult chooseProducts(gpu::GPUFuncOp kernel,
                              const target::Architecture &target) {
   SmallVector<tile::DotOp> dots = collect<tile::DotOp>(kernel);
   bool chained = isChained(dots);
   SmallVector<const ProductInstruction *> instructions;
   SmallVector<ProductShape> shapes;
+  SmallVector<SmallVector<Value, 2>> allScales;
   for (tile::DotOp &dot : dots) {
     Decision decision(dot, "product");
-    const ProductInstruction &chosen = chooseInstruction(dot, target, decision);
-    StringRef reason = whyTranspose(dot, chosen.issuer, chained);
+    std::optional<ScaledOperands> operands = ScaledOperands::find(dot);
+    const ProductInstruction *scaled =
+        operands ? findScaledInstruction(dot, *operands, target, decision)
+                 : nullptr;
+    const ProductInstruction &chosen =
+        scaled ? *scaled : chooseInstruction(dot, target, decision);
+    SmallVector<Value, 2> &scales = allScales.emplace_back();
+    if (scaled)
+      scales = takeCodes(dot, *operands, chosen);
+    StringRef reason = whyTranspose(dot, chosen, chained);
     warnOfMissingCast(dot, decision);
     decision.choose(chosen.name, reason);
-    if (!reason.empty())
+    if (!reason.empty()) {
       dot = transpose(dot);
+      std::ranges::reverse(scales);
+    }
     instructions.push_back(&chosen);
-    shapes.push_back({chosen.issuer, dot.getType().getDimSize(0),
-                      dot.getType().getDimSize(1), findOutermostLoop(dot)});
+    shapes.push_back(shapeFor(chosen, dot.getType().getDimSize(0),
+                              dot.getType().getDimSize(1)));
+    shapes.back().loop = findOutermostLoop(dot);
   }
 
   decodeScaledValues(kernel);
   int64_t warps = chooseWarps(kernel, target, shapes, chained);
   kernel->setAttr(kComputeWarpsAttr, Builder(kernel).getI64IntegerAttr(warps));
-  for (auto [dot, instruction, shape] : llvm::zip(dots, instructions, shapes)) {
+  for (auto [dot, instruction, shape, scales] :
+       llvm::zip(dots, instructions, shapes, allScales)) {
     ImplicitLocOpBuilder b(dot.getLoc(), dot);
-    layout::Layout layout = chooseSumLayout(shape, warps, chained);
-    // Warpgroups that share rows would each compute the left operand.
-    if (instruction->usesTensorMemory())
-      layout = widenBands(layout, !chained && findCopyableLoad(dot.getLhs()));
+    layout::Layout layout =
+        chooseLayout(dot, *instruction, shape, warps, chained);
     auto planned = DotOp::create(
-        b, dot.getLhs(), dot.getRhs(), dot.getAddend(), instruction->name,
-        LayoutAttr::get(b.getContext(), layout),
+        b, dot.getLhs(), dot.getRhs(), dot.getAddend(), scales,
+        instruction->name, LayoutAttr::get(b.getContext(), layout),
         llvm::alignTo(dot.getLhs().getType().getDimSize(1), instruction->depth),
         /*lhs_transposed=*/false, /*rhs_transposed=*/false,
         dot.getLhsUnsigned(), dot.getRhsUnsigned(), /*asynchronous=*/false,

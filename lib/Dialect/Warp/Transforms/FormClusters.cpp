@@ -1,5 +1,7 @@
 // Multicasts the tiles that the blocks of a cluster share.
 
+#include "FormClusters.h"
+
 #include "kiln/Dialect/Tile/IR/DebugOps.h"
 #include "kiln/Dialect/Tile/Transforms/DeadOps.h"
 #include "kiln/Dialect/Tile/Transforms/Queries.h"
@@ -15,6 +17,22 @@ namespace kiln::warp {
 
 #define GEN_PASS_DEF_FORMCLUSTERS
 #include "kiln/Dialect/Warp/Transforms/Passes.h.inc"
+
+bool canRepeatWork(tile::ParallelOp loop) {
+  Slice bounds(loop.getRegion());
+  loop.walk([&](Operation *op) {
+    if (isLoop(op))
+      bounds.add(op);
+  });
+  return llvm::none_of(collect<Operation *>(loop),
+                       [](Operation *op) {
+                         return tile::isAtomic(op) && !op->use_empty();
+                       }) &&
+         llvm::none_of(collect<tile::LoadOp>(loop), [&](tile::LoadOp load) {
+           return bounds.contains(load.getOperation()) &&
+                  tile::isWrittenByKernel(load);
+         });
+}
 
 namespace {
 
@@ -40,25 +58,6 @@ SmallVector<int64_t> findPeers(CopyOp copy, tile::ParallelOp loop,
     stride *= count;
   }
   return peers;
-}
-
-/// A block past the last tile repeats a neighbour's work, but touches no tensor
-/// that the kernel writes. That is safe only if no such tensor decides when one
-/// of its loops ends.
-bool canRepeatWork(tile::ParallelOp loop) {
-  Slice bounds(loop.getRegion());
-  loop.walk([&](Operation *op) {
-    if (isLoop(op))
-      bounds.add(op);
-  });
-  return llvm::none_of(collect<Operation *>(loop),
-                       [](Operation *op) {
-                         return tile::isAtomic(op) && !op->use_empty();
-                       }) &&
-         llvm::none_of(collect<tile::LoadOp>(loop), [&](tile::LoadOp load) {
-           return bounds.contains(load.getOperation()) &&
-                  tile::isWrittenByKernel(load);
-         });
 }
 
 /// Marks the copies that a cluster of `shape` shares; false if there are none.
@@ -109,6 +108,8 @@ LogicalResult formClusters(gpu::GPUFuncOp kernel,
     decision.choose(formed ? hint : "no cluster");
     if (!formed)
       loop.removeClusterAttr();
+    if (blocks == 1 && target.has(target::Capability::Tcgen05))
+      loop->setAttr(kUnpairedAttr, UnitAttr::get(loop.getContext()));
   }
   tile::eraseDeadOps(kernel);
   return success();

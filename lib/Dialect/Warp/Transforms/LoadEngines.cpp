@@ -47,7 +47,7 @@ struct Reach {
           subscript |= llvm::is_contained(access.getSubscripts(), values[i]);
         } else if (isa<DotOp>(user)) {
           Operation *top = load->getBlock()->findAncestorOpInBlock(*user);
-          if (use.getOperandNumber() < 2 &&
+          if (use != cast<DotOp>(user).getAddendMutable() &&
               (!matmul || top->isBeforeInBlock(matmul)))
             matmul = top;
         } else if (tile::isMovable(user) && !isa<tile::ReduceOp>(user)) {

@@ -31,6 +31,8 @@ void buildPlanPipeline(OpPassManager &pm) {
   pm.addPass(createStageStores());
   pm.addPass(createPlanRelayouts());
   pm.addPass(createPreload());
+  pm.addPass(createFormMmaRole());
+  pm.addPass(createFormPairs());
   pm.addPass(createSizeRings());
   pm.addPass(createDistribute());
   pm.addPass(createGuardSelects());

@@ -1,4 +1,4 @@
-// Decodes block-scaled values in registers.
+// Gives block-scaled values to the tensor cores, or decodes them in registers.
 
 #include "ScaledValues.h"
 
@@ -41,6 +41,46 @@ static Value multiply(tile::ScaledOp scaled, Type type) {
       RankedTensorType::get(blocks, type), scales);
   scales = b.createOrFold<tile::ReshapeOp>(codes.getType(), scales);
   return arith::MulFOp::create(b, codes, scales);
+}
+
+/// Erases the ops that made `tile` from its codes, as far as they are unused.
+static void eraseWidening(Value tile) {
+  for (Operation *op = tile.getDefiningOp();
+       isa_and_present<tile::TransposeOp, tile::ConvertOp, tile::ScaledOp>(
+           op) &&
+       op->use_empty();) {
+    if (isa<tile::ScaledOp>(op))
+      Decision(op, "scaled").choose("the tensor cores");
+    std::exchange(op, op->getOperand(0).getDefiningOp())->erase();
+  }
+}
+
+SmallVector<Value, 2> takeCodes(tile::DotOp dot, const ScaledOperands &operands,
+                                const target::ProductInstruction &instruction) {
+  ImplicitLocOpBuilder b(dot.getLoc(), dot);
+  SmallVector<Value, 2> scales;
+  for (unsigned side : {0, 1}) {
+    auto [codes, transposed, scaling] = operands.sides[side];
+    auto type = cast<RankedTensorType>(codes.getType());
+    if (instruction.operands == target::OperandKind::Fp8 &&
+        type.getElementTypeBitWidth() == 4)
+      codes = tile::ConvertOp::create(
+          b, type.clone(b.getType<Float8E4M3FNType>()), codes);
+    if (transposed)
+      codes = tile::TransposeOp::create(b, codes, ArrayRef<int64_t>{1, 0});
+    Type scale = scaleTypeOf(b.getContext(), instruction);
+    scales.push_back(
+        scaling ? Value(scaling.getScales())
+                : tile::SplatOp::create(
+                      b,
+                      RankedTensorType::get({dot.getType().getDimSize(side), 1},
+                                            scale),
+                      arith::ConstantOp::create(b, b.getFloatAttr(scale, 1))));
+    Value wide = dot->getOperand(side);
+    dot->setOperand(side, codes);
+    eraseWidening(wide);
+  }
+  return scales;
 }
 
 void decodeScaledValues(gpu::GPUFuncOp kernel) {

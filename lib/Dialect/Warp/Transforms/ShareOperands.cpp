@@ -21,7 +21,9 @@ namespace {
 
 bool isLeftOfWgmma(OpOperand &use) {
   auto dot = dyn_cast<DotOp>(use.getOwner());
+  // A thread may hold only half of a byte of four-bit codes.
   return dot && use.getOperandNumber() == 0 &&
+         dot.getDeclaration().operands != target::OperandKind::Fp4 &&
          dot.getDeclaration().issuer == target::Issuer::Warpgroup;
 }
 

@@ -6,6 +6,7 @@
 #include "kiln/Dialect/Warp/Analysis/Channels.h"
 #include "kiln/Dialect/Warp/Analysis/Decision.h"
 #include "kiln/Dialect/Warp/Analysis/Kernel.h"
+#include "kiln/Dialect/Warp/Analysis/MmaRole.h"
 #include "kiln/Dialect/Warp/Analysis/Products.h"
 #include "kiln/Dialect/Warp/Analysis/Registers.h"
 #include "kiln/Dialect/Warp/Analysis/SharedMemory.h"
@@ -99,11 +100,13 @@ bool isBoundByLatency(gpu::GPUFuncOp kernel) {
          });
 }
 
-/// A thin matmul waits for memory, and does better with deep rings.
+/// A thin matmul waits for memory, and does better with deep rings. An MMA role
+/// needs no second block to keep the tensor cores busy.
 bool hasWideWgmma(gpu::GPUFuncOp kernel) {
   return llvm::any_of(collect<DotOp>(kernel), [](DotOp dot) {
     return dot.getDeclaration().issuer == target::Issuer::Warpgroup &&
-           *llvm::min_element(dot.getType().getShape()) >= 64;
+           *llvm::min_element(dot.getType().getShape()) >= 64 &&
+           !isByMmaRole(dot);
   });
 }
 
@@ -196,6 +199,8 @@ LogicalResult sizeRings(gpu::GPUFuncOp kernel,
   SmallVector<std::pair<RingOp, uint64_t>> inner, outer;
   bool hasProducer = false;
   for (auto ring : kernel.getOps<RingOp>()) {
+    if (ring.getTensorMemory())
+      continue;
     uint64_t useful = 1;
     for (ChannelOp channel : ring.getChannels())
       useful = std::max(useful, usefulStages(channel, hint));

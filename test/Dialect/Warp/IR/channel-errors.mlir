@@ -1,7 +1,12 @@
 // RUN: kiln-opt %s --split-input-file --verify-diagnostics
 
-// expected-error @+1 {{is filled or read by the consumers}}
-%ring = warp.ring {filler = 1, reader = 2, stages = 2}
+// expected-error @+1 {{is filled and read by one role only if that is the consumers}}
+%ring = warp.ring {filler = 1, reader = 1, stages = 2}
+
+// -----
+
+// expected-error @+1 {{lies in tensor memory only if the MMA role fills it for the consumers}}
+%ring = warp.ring {stages = 2, tensor_memory}
 
 // -----
 

@@ -14,13 +14,21 @@
 //
 // Such a chain keeps the same columns from its first op to its last. Each
 // warpgroup has a part of tensor memory to itself, so none waits for another.
+// A kernel with an MMA role has its rings there instead; see MmaRole.h.
 
 #ifndef KILN_DIALECT_WARP_ANALYSIS_TENSORMEMORY_H
 #define KILN_DIALECT_WARP_ANALYSIS_TENSORMEMORY_H
 
-#include "kiln/Dialect/Warp/IR/Warp.h"
+#include "kiln/Dialect/Warp/Analysis/Accumulators.h"
 
 namespace kiln::warp {
+
+inline constexpr int64_t kTensorLanes = 128;
+inline constexpr int64_t kTensorColumns = 512;
+/// Each tile begins at a multiple of this many columns.
+inline constexpr int64_t kColumnAlignment = 16;
+/// The largest N of `tcgen05.mma`.
+inline constexpr int64_t kWidestInstruction = 256;
 
 /// The attribute of a kernel that places its `TensorControl` in shared memory.
 inline constexpr llvm::StringLiteral kTensorControlAttr = "warp.tensor_control";
@@ -37,9 +45,6 @@ struct TensorControl {
   int64_t groups;
 };
 
-/// The matmuls under `root` that accumulate in tensor memory.
-llvm::SmallVector<DotOp> collectTensorDots(mlir::Operation *root);
-
 /// A warpgroup's share of an accumulator, as bands of one instruction's rows.
 struct TensorShare {
   /// Null if the layout is not one that `tcgen05.ld` gives.
@@ -53,6 +58,26 @@ struct TensorShare {
 
 /// One instruction's left operand takes this many columns.
 inline constexpr int64_t kOperandColumns = 8;
+
+/// Where a warpgroup keeps the scales of a block-scaled matmul. A word has four
+/// scales that follow one another along K. Those of 32 rows fill a column, with
+/// a copy in each warp's lanes.
+struct ScaleColumns {
+  explicit ScaleColumns(DotOp dot);
+
+  /// Where the scales of one instruction's operand begin. `piece` counts the
+  /// instructions along M or N.
+  int64_t find(unsigned side, int64_t word, int64_t piece) const;
+  int64_t count() const { return find(1, words, 0); }
+
+  int64_t words;
+  /// For each side: the M or N of an instruction, and how many make the share.
+  std::array<int64_t, 2> lines, pieces;
+};
+
+/// Whether `dot` may still read its scales while the next step stores its own,
+/// so that it needs two sets of columns.
+bool alternatesScales(DotOp dot);
 
 /// `accumulator` in a layout for instructions of 128 rows, which have twice the
 /// rate, if that takes no more registers. Warpgroups then stand side by side
@@ -72,6 +97,12 @@ public:
   /// The first column of a left operand that comes from registers.
   int64_t getOperandColumn(DotOp dot) const {
     return ranges[operandRanges.at(dot)].column;
+  }
+  /// The first column of the scales. Signed ones take two `ScaleColumns`, for
+  /// the positive and the negative ones, and all is twice there if they
+  /// alternate.
+  int64_t getScaleColumn(DotOp dot) const {
+    return ranges[scaleRanges.at(dot)].column;
   }
 
   /// Warpgroups with the same columns: two if all instructions have 64 rows, so
@@ -97,13 +128,14 @@ private:
   void placeRanges();
 
   bool serial;
+  int64_t ringColumns = 0;
   int64_t parts = 0;
   int64_t groupsPerPart = 1;
   int64_t partColumns = 0;
   llvm::SmallVector<Range> ranges;
   /// Indices into `ranges`.
   llvm::DenseMap<mlir::Value, size_t> tileRanges;
-  llvm::DenseMap<mlir::Operation *, size_t> operandRanges;
+  llvm::DenseMap<mlir::Operation *, size_t> operandRanges, scaleRanges;
   llvm::DenseSet<mlir::Value> staying;
 };
 

@@ -38,6 +38,7 @@ def Warp_Dialect : Dialect {
     | `warp.deferred` | store | it is made during the block's next tile, until expansion |
     | `warp.expanded` | kernel | its schedule has been applied |
     | `warp.cluster` | kernel | the blocks in a cluster, until the launch states it |
+    | `warp.paired` | kernel | the two blocks of each cluster share their matmuls |
     | `warp.launch` | kernel | the shape of its launch |
     | `warp.decisions` | kernel | what the plan chose, and why, for `kiln explain` |
   }];

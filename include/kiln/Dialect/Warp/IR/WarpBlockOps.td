@@ -102,7 +102,9 @@ def Warp_RolesOp : Warp_Op<"roles", [SingleBlock, NoTerminator]> {
   let description = [{
     Region `i` is role `i`, and has `warps[i]` warps. Role 0 is the consumers,
     which hold the tiles and issue the matmuls. The others are producers, which
-    fill rings. A producer of one warp runs in a single thread.
+    fill rings. A producer of one warp runs in a single thread. The last may be
+    the MMA role, which issues matmuls in the consumers' place and fills rings in
+    tensor memory with the results.
 
     With `registers`, `setmaxnreg` gives each thread of a role that many. The
     producers share one warpgroup, and so have equal counts.

@@ -16,6 +16,9 @@ def Warp_RingOp : Warp_Op<"ring"> {
     With `multicast`, a stage is free once every block of the cluster has
     released it. `offset` and `barriers` are places in shared memory.
 
+    The stages of a ring in `tensor_memory` hold accumulators. The MMA role fills
+    them with matmuls, and the consumers read them.
+
     ```mlir
     %ring = warp.ring {filler = 1 : i64, stages = 4 : i64}
     ```
@@ -24,7 +27,7 @@ def Warp_RingOp : Warp_Op<"ring"> {
       DefaultValuedOptionalAttr<ConfinedAttr<I64Attr, [IntNonNegative]>, "0">:$filler,
       DefaultValuedOptionalAttr<ConfinedAttr<I64Attr, [IntNonNegative]>, "0">:$reader,
       UnitAttr:$multicast, OptionalAttr<I64Attr>:$offset,
-      OptionalAttr<I64Attr>:$barriers);
+      OptionalAttr<I64Attr>:$barriers, UnitAttr:$tensor_memory);
   let results = (outs Res<Warp_RingType, "", [MemAlloc]>:$result);
   let assemblyFormat = "attr-dict";
   let extraClassDeclaration = [{
@@ -105,8 +108,9 @@ def Warp_DrainOp : Warp_ChannelStepOp<"drain"> {
   let summary = "Lets a ring's filler finish";
   let description = [{
     Waits for the filler's `cp.async` copies. A ring that barriers guard then
-    drops the stages that nobody will wait for. In a multicast ring, the filler
-    also waits until its peers have released every stage.
+    drops the stages that nobody will wait for. In a ring that is multicast or
+    that the MMA role reads, the filler also waits until every stage has been
+    released.
 
     ```mlir
     warp.drain %channel : <!warp.buffer<64x64xbf16, swizzled 128>>
@@ -191,6 +195,28 @@ def Warp_CopyOp : Warp_Op<"copy",
       return getFirstRow() ? getCapacities().front() : getBufferType().getRows();
     }
   }];
+  let hasVerifier = 1;
+}
+
+def Warp_AccumulatorOp : Warp_Op<"accumulator"> {
+  let summary = "Zeros that lie in a buffer of the acquired stage of tensor memory";
+  let description = [{
+    The matmuls that add to the result, directly or round loops, do so in that
+    buffer. The stage is full once all that come before its commit have ended.
+    Without any such matmul, the buffer holds anything.
+
+    ```mlir
+    warp.acquire %results : <!warp.buffer<128x256xf32, plain 128>>
+    %zeros = warp.accumulator %results[0]
+        : <!warp.buffer<128x256xf32, plain 128>> -> tensor<128x256xf32, #accumulator>
+    %sum = warp.dot "tcgen05.bf16" %a, %b, %zeros ...
+    warp.commit %results : <!warp.buffer<128x256xf32, plain 128>>
+    ```
+  }];
+  let arguments = (ins Warp_ChannelType:$channel, I64Attr:$index);
+  let results = (outs Tile_Tile:$result);
+  let assemblyFormat =
+      "$channel `` `[` $index `]` attr-dict `:` type($channel) `->` type($result)";
   let hasVerifier = 1;
 }
 

@@ -178,6 +178,10 @@ def Warp_DotOp : Warp_Op<"dot", [AllTypesMatch<["addend", "result"]>]> {
     A `joined` matmul's instructions also compute the op after it, and a wait
     counts the two as one.
 
+    A block-scaled instruction may take `scales`, the left operand's and the
+    right one's. Each has a row for each row, or column, of the result, and cuts
+    K into as many equal blocks as it has columns.
+
     ```mlir
     %next = warp.dot "wgmma.bf16" %a, %b, %sum
         {asynchronous, depth = 64, layout = #accumulator, rhs_transposed}
@@ -186,6 +190,7 @@ def Warp_DotOp : Warp_Op<"dot", [AllTypesMatch<["addend", "result"]>]> {
     ```
   }];
   let arguments = (ins Warp_Operand:$lhs, Warp_Operand:$rhs, Tile_Tile:$addend,
+                       Variadic<Tile_Tile>:$scales,
                        StrAttr:$instruction, Warp_LayoutAttr:$layout, I64Attr:$depth,
                        UnitAttr:$lhs_transposed, UnitAttr:$rhs_transposed,
                        UnitAttr:$lhs_unsigned, UnitAttr:$rhs_unsigned,
@@ -194,8 +199,8 @@ def Warp_DotOp : Warp_Op<"dot", [AllTypesMatch<["addend", "result"]>]> {
                        OptionalAttr<DenseI64ArrayAttr>:$rhs_origin);
   let results = (outs Tile_Tile:$result);
   let assemblyFormat = [{
-    $instruction $lhs `,` $rhs `,` $addend attr-dict `:` type($lhs) `,` type($rhs)
-    `->` type($result)
+    $instruction $lhs `,` $rhs `,` $addend (`scales` $scales^ `:` type($scales))?
+    attr-dict `:` type($lhs) `,` type($rhs) `->` type($result)
   }];
   let extraClassDeclaration = [{
     const ::kiln::target::ProductInstruction &getDeclaration();
@@ -207,6 +212,8 @@ def Warp_DotOp : Warp_Op<"dot", [AllTypesMatch<["addend", "result"]>]> {
     std::array<int64_t, 2> getOrigin(unsigned side);
     /// The layout in which the instruction takes operand `side` from registers.
     ::kiln::layout::Layout getOperandLayout(unsigned side);
+    /// The same for the scales of that operand.
+    ::kiln::layout::Layout getScaleLayout(unsigned side);
     /// Whether the next op is a matmul that this one's instructions can compute.
     bool canJoinNext();
   }];

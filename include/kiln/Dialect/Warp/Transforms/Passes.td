@@ -459,6 +459,65 @@ def Preload : PlanPass<"warp-preload"> {
   }];
 }
 
+def FormMmaRole : PlanPass<"warp-form-mma-role"> {
+  let summary = "Gives the matmuls that use tensor memory a role of their own";
+  let description = [{
+    If TMA brings all their operands and their accumulators start from zero, one
+    thread can issue the matmuls. It releases the operands' stages, and passes
+    the results on through a ring in tensor memory, so that the consumers work
+    on one result while the tensor cores compute the next.
+
+    ```mlir
+    %sum = scf.for ... iter_args(%acc = %zeros) {
+      %next = warp.dot "tcgen05.bf16" %a, %b, %acc
+    }
+    use(%sum)
+    ```
+
+    becomes
+
+    ```mlir
+    %ring = warp.ring {filler = 2, stages = 2, tensor_memory}
+    warp.acquire %results
+    %zeros = warp.accumulator %results[0]
+    scf.for ... iter_args(%acc = %zeros) {
+      %next = warp.dot "tcgen05.bf16" %a, %b, %acc
+    }
+    warp.commit %results
+    %sum = warp.read (warp.wait %results)
+    warp.release %results
+    use(%sum)
+    ```
+
+    The operands' rings get the same role as their `reader`.
+  }];
+}
+
+def FormPairs : PlanPass<"warp-form-pairs"> {
+  let summary = "Lets the MMA role of one block multiply for a pair of SMs";
+  let description = [{
+    Two blocks that differ only in their left operands form a cluster. Each
+    copies half of every right operand, and the first one's instructions read
+    the shared memory of both.
+
+    ```mlir
+    tile.parallel (%m, %n) in (%rows, %columns) {
+      warp.copy %b[%n ...] to %channel[1] {capacities = array<i64: 256, 64>}
+    }
+    ```
+
+    becomes
+
+    ```mlir
+    tile.parallel (%m, %n) in (%rows, %columns) attributes {cluster = array<i64: 2, 1>} {
+      warp.copy %b[%n + %rank * 128 ...] to %channel[1] {capacities = array<i64: 128, 64>}
+    }
+    ```
+
+    The kernel becomes `warp.paired`, and the MMA role's rings `multicast`.
+  }];
+}
+
 def SizeRings : PlanPass<"warp-size-rings"> {
   let summary = "Gives channels the stages that shared memory has room for";
   let description = [{

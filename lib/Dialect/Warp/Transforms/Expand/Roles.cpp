@@ -1,9 +1,11 @@
-// Warp specialization: moves the filling of rings to their producers.
+// Warp specialization: moves the filling of rings to their producers, and
+// matmuls to the MMA role.
 
 #include "Expansion.h"
 #include "kiln/Dialect/Tile/Transforms/Queries.h"
 #include "kiln/Dialect/Warp/Analysis/Channels.h"
 #include "kiln/Dialect/Warp/Analysis/Kernel.h"
+#include "kiln/Dialect/Warp/Analysis/MmaRole.h"
 
 using namespace mlir;
 
@@ -43,10 +45,18 @@ static SmallVector<Operation *> buildProducer(RolesOp roles, uint64_t role) {
   Region &consumers = roles.getRoles().front();
   auto kernel = roles->getParentOfType<gpu::GPUFuncOp>();
   SmallVector<Operation *> fills;
-  for (auto channel : kernel.getOps<ChannelOp>())
-    if (channel.getRing().getFiller() == role)
-      fills.append(ChannelUse(channel).fill);
   Slice slice(consumers, isSent);
+  for (auto channel : kernel.getOps<ChannelOp>()) {
+    RingOp ring = channel.getRing();
+    ChannelUse use(channel);
+    if (ring.getFiller() == role)
+      fills.append(use.fill);
+    if (ring.getReader() != role || !feedsMmaRole(ring))
+      continue;
+    fills.append({use.wait, use.release});
+    for (Operation *matmul : use.wait->getUsers())
+      slice.add(matmul);
+  }
   for (Operation *op : fills)
     slice.add(op);
   SmallVector<SendOp> sends = collect<SendOp>(roles);
@@ -72,11 +82,26 @@ static SmallVector<Operation *> buildProducer(RolesOp roles, uint64_t role) {
     }
   }
 
-  // A producer must outlive its copies, and the releases that its peers send.
+  // A producer must outlive its copies, and the releases that its peers or the
+  // tensor cores send.
   for (auto ring : kernel.getOps<RingOp>())
-    if (ring.getFiller() == role && (ring.getMulticast() || ring.usesCpAsync()))
+    if (ring.getFiller() == role &&
+        (ring.getMulticast() || ring.usesCpAsync() || feedsMmaRole(ring)))
       DrainOp::create(b, ring.getLoc(), ring.getChannels().front());
   return fills;
+}
+
+/// Takes out of the consumers' code what has been copied to the MMA role.
+static void dropMatmuls(Region &consumers) {
+  consumers.walk([](Operation *op) {
+    if (isa<DotOp>(op) ? !isByMmaRole(cast<DotOp>(op))
+                       : !isa<AccumulatorOp>(op))
+      return;
+    OpBuilder b(op);
+    op->replaceAllUsesWith(arith::ConstantOp::create(
+        b, op->getLoc(), b.getZeroAttr(op->getResult(0).getType())));
+    op->erase();
+  });
 }
 
 void expandRoles(gpu::GPUFuncOp kernel) {
@@ -92,6 +117,7 @@ void expandRoles(gpu::GPUFuncOp kernel) {
   SmallVector<Operation *> moved;
   for (int64_t role = 1; role < warps.size(); ++role)
     moved.append(buildProducer(roles, role));
+  dropMatmuls(roles.getRoles().front());
   for (Operation *op : moved)
     op->erase();
 }

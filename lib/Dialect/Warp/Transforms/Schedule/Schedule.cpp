@@ -5,6 +5,7 @@
 #include "kiln/Dialect/Warp/Analysis/Channels.h"
 #include "kiln/Dialect/Warp/Analysis/Decision.h"
 #include "kiln/Dialect/Warp/Analysis/Kernel.h"
+#include "kiln/Dialect/Warp/Analysis/MmaRole.h"
 #include "kiln/Dialect/Warp/Analysis/Registers.h"
 #include "kiln/Dialect/Warp/Transforms/Passes.h"
 
@@ -34,7 +35,8 @@ bool RegisterBudget::allows(const Step &step, const Step &before,
 /// A warpgroup that gathers with `cp.async` also issues all TMA copies, since
 /// the registers of a further warpgroup would be the consumers' loss. Otherwise
 /// one thread serves all rings, except that a paged ring gets a warp of its
-/// own, whose page table and many boxes then hold up no other.
+/// own, whose page table and many boxes then hold up no other. An MMA role
+/// comes last.
 static SmallVector<int64_t> assignRoles(gpu::GPUFuncOp kernel) {
   SmallVector<int64_t> warps = {getComputeWarps(kernel)};
   auto rings = llvm::filter_to_vector(kernel.getOps<RingOp>(),
@@ -47,18 +49,26 @@ static SmallVector<int64_t> assignRoles(gpu::GPUFuncOp kernel) {
   // A scalar is sent to one producer.
   if (!collect<SendOp>(kernel).empty())
     return warps;
-  bool isFirst = true;
+  bool isFirst = true, hasMmaRole = llvm::any_of(rings, feedsMmaRole);
   for (RingOp ring : rings) {
     bool isPaged = llvm::any_of(
         ring.getChannels().front()->getUsers(), [](Operation *user) {
           return isa<CopyOp>(user) && cast<CopyOp>(user).getFirstRow();
         });
     if (!isPaged || std::exchange(isFirst, false) ||
-        std::ssize(warps) > layout::kWarpsPerGroup)
+        std::ssize(warps) + (hasMmaRole ? 1 : 0) > layout::kWarpsPerGroup)
       continue;
     ring.setFiller(warps.size());
     warps.push_back(1);
   }
+  for (RingOp ring : rings) {
+    if (ring.getTensorMemory())
+      ring.setFiller(warps.size());
+    else if (feedsMmaRole(ring))
+      ring.setReader(warps.size());
+  }
+  if (hasMmaRole)
+    warps.push_back(1);
   return warps;
 }
 
@@ -89,6 +99,8 @@ private:
 
 /// Takes the first form of overlap that the loop allows, and names it.
 std::string LoopScheduler::overlapMatmuls() {
+  if (llvm::any_of(loop.getBody().getOps<DotOp>(), isByMmaRole))
+    return "the MMA role runs ahead of the consumers";
   if (lagFragments(step))
     return "the last fragments overlap the next step's reads";
   if (splitPromotions(loop.getBody(), budget))
@@ -121,6 +133,8 @@ void LoopScheduler::describeRings() {
   for (auto wait : loop.getBody().getOps<WaitOp>()) {
     auto channel = wait.getChannel().getDefiningOp<ChannelOp>();
     RingOp ring = channel.getRing();
+    if (ring.getTensorMemory())
+      continue;
     int64_t ahead = -step.getStage(ChannelUse(channel).fill.front());
     if (ring.hasMbarriers())
       notes.push_back(llvm::formatv("producer {0} fills {1} stages",

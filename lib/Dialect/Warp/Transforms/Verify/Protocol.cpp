@@ -3,6 +3,7 @@
 #include "Paths.h"
 #include "Verification.h"
 #include "kiln/Dialect/Warp/Analysis/Channels.h"
+#include "kiln/Dialect/Warp/Analysis/MmaRole.h"
 
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -86,6 +87,10 @@ LogicalResult advance(CopyOp op, RingOp, RingState &state) {
   return success();
 }
 
+LogicalResult advance(AccumulatorOp op, RingOp, RingState &state) {
+  return requireAcquired(op, op.getChannel(), state);
+}
+
 LogicalResult advance(CommitOp op, RingOp ring, RingState &state) {
   if (failed(requireAcquired(op, op.getChannel(), state)))
     return failure();
@@ -94,14 +99,15 @@ LogicalResult advance(CommitOp op, RingOp ring, RingState &state) {
   for (CopyOp copy : llvm::map_range(state.copies, llvm::CastTo<CopyOp>))
     rows[copy.getIndex()] += copy.countRows();
   for (auto [index, buffer] : llvm::enumerate(buffers))
-    if (rows[index] != buffer.getRows())
+    if (rows[index] != buffer.getRows() && !ring.getTensorMemory())
       return op.emitOpError("follows copies of ")
              << rows[index] << " of the " << buffer.getRows()
              << " rows of buffer " << index;
   state.acquire = nullptr;
   state.copies.clear();
   if (ring.hasMbarriers())
-    state.needsDrain = ring.getMulticast() || ring.usesCpAsync();
+    state.needsDrain =
+        ring.getMulticast() || ring.usesCpAsync() || feedsMmaRole(ring);
   else
     state.committed.push_back(op.getChannel());
   return success();
@@ -161,12 +167,12 @@ LogicalResult Protocol::apply(Operation *op, State &state) {
     for (RingState &each : state)
       each.lingering = 0;
   return TypeSwitch<Operation *, LogicalResult>(op)
-      .Case<AcquireOp, CopyOp, CommitOp, WaitOp, ReleaseOp, DrainOp>(
-          [&](auto step) {
-            RingOp ring = ringOf(step.getChannel());
-            return advance(step, ring,
-                           state[llvm::find(rings, ring) - rings.begin()]);
-          })
+      .Case<AcquireOp, CopyOp, AccumulatorOp, CommitOp, WaitOp, ReleaseOp,
+            DrainOp>([&](auto step) {
+        RingOp ring = ringOf(step.getChannel());
+        return advance(step, ring,
+                       state[llvm::find(rings, ring) - rings.begin()]);
+      })
       .Default(success());
 }
 

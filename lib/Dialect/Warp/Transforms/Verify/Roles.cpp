@@ -4,8 +4,10 @@
 #include "Paths.h"
 #include "Verification.h"
 #include "kiln/Dialect/Tile/Transforms/Queries.h"
+#include "kiln/Dialect/Warp/Analysis/Accumulators.h"
 #include "kiln/Dialect/Warp/Analysis/Channels.h"
 #include "kiln/Dialect/Warp/Analysis/Kernel.h"
+#include "kiln/Dialect/Warp/Analysis/MmaRole.h"
 
 using namespace mlir;
 
@@ -26,10 +28,36 @@ static std::optional<uint64_t> findOwner(Operation *op) {
       return isa<WaitOp, ReleaseOp, ReceiveOp>(op)
                  ? ringOf(operand).getReader()
                  : ringOf(operand).getFiller();
+  if (auto dot = dyn_cast<DotOp>(op); dot && isByMmaRole(dot))
+    return channelOf(dot.getRhs()).getRing().getReader();
   if (isa<DotOp, DotWaitOp, ShareOp, ReadOp, StoreOp, TakeTurnOp, PassTurnOp>(
           op))
     return 0;
   return std::nullopt;
+}
+
+/// Whether `tile` is a link of a chain of matmuls, or the zeros that start one.
+static bool isAccumulator(OpResult tile) {
+  Operation *op = tile.getOwner();
+  if (std::optional<Loop> loop = Loop::of(op))
+    return findCarrier(*loop, tile.getResultNumber());
+  return isa<AccumulatorOp, DotOp>(op);
+}
+
+/// The MMA role has no registers for operands or for an addend, and shares
+/// neither a ring nor tensor memory with the consumers' matmuls.
+static LogicalResult verifyIssuer(DotOp dot, bool hasMmaRole) {
+  if (!isByMmaRole(dot))
+    return hasMmaRole && isTensorDot(dot)
+               ? dot.emitOpError("must be left to the kernel's MMA role")
+               : LogicalResult::success();
+  ChannelOp left = channelOf(dot.getLhs());
+  if (!isTensorDot(dot) || !left || !feedsMmaRole(left.getRing()) ||
+      !dot.getScales().empty() ||
+      !findChainStart(dot).get().getDefiningOp<AccumulatorOp>())
+    return dot.emitOpError("is the MMA role's, and so adds the product of two "
+                           "of its stages to a warp.accumulator");
+  return success();
 }
 
 static LogicalResult verifyProducerOp(Operation *op, int64_t warps) {
@@ -38,7 +66,10 @@ static LogicalResult verifyProducerOp(Operation *op, int64_t warps) {
   if (op->getNumRegions() == 0 && !isLoneAtomic && synchronizes(op))
     return op->emitOpError("needs a barrier or the scratch area, which a "
                            "producer lacks");
-  if (warps == 1 && llvm::any_of(op->getResults(), tile::isTile))
+  // The tiles of the MMA role lie in tensor memory.
+  if (warps == 1 && llvm::any_of(op->getResults(), [](OpResult result) {
+        return tile::isTile(result) && !isAccumulator(result);
+      }))
     return op->emitOpError("gives a tile in a producer of one thread");
   return success();
 }
@@ -78,6 +109,9 @@ LogicalResult verifyRoles(gpu::GPUFuncOp kernel) {
                     blocks.begin();
     if (std::optional<uint64_t> owner = findOwner(op); owner && owner != role)
       return op->emitOpError("must stand in role ") << *owner;
+    if (auto dot = dyn_cast<DotOp>(op);
+        dot && failed(verifyIssuer(dot, !findAccumulatorRings(kernel).empty())))
+      return failure();
     if (isa<TakeTurnOp>(op) &&
         (!roles || getComputeWarps(kernel) <= layout::kWarpsPerGroup))
       return op->emitOpError("needs roles, with several consumer warpgroups");
