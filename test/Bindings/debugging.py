@@ -48,7 +48,7 @@ def roots(x: f32["M", "N"], y: out[f32["M"]]):
         totals[m] = total - 1
     for m in parallel(M):
         if m > 0:
-            count = m + 1
+            count = m + 1  # noqa: F841
         y[m] = sqrt(totals[m])
 
 

@@ -134,7 +134,8 @@ class Jax(Framework):
 
 
 class Torch(Framework):
-    describe = attrgetter("__class__", "shape", "dtype", "device")
+    # Each attribute costs host time, and the library checks the element types itself.
+    describe = attrgetter("__class__", "shape", "device")
 
     def allocate(self, like: Any, shape: tuple[int, ...], element: str) -> Any:
         return like.new_empty(shape, dtype=getattr(sys.modules["torch"], DTYPES[element]))
