@@ -7,12 +7,11 @@ from operator import itemgetter
 from sys import modules
 from typing import Any, ClassVar, NamedTuple
 
-from kiln.frameworks import JAX, TORCH, Allocator, Framework, framework_of
+from kiln.frameworks import JAX, REMEMBERED_SHAPES, TORCH, Framework, framework_of
 from kiln.interpreter import Program
 from kiln.native import BoundEntry, NativeLibrary
 from kiln.signature import Parameter, Signature
-
-REMEMBERED_SHAPES = 1024
+from kiln.torch_shortcut import Shortcut
 
 
 class Kernel:
@@ -51,8 +50,8 @@ class Plan(NamedTuple):
     """What a call on a device needs beyond its arguments. It follows from their shapes."""
 
     framework: Framework
-    # The place of each output that is not given, and what makes it.
-    outputs: list[tuple[int, Allocator]]
+    # The place, the shape and the element type of each output that is not given.
+    outputs: list[tuple[int, tuple[int, ...], str]]
     # The sizes that the DLPack form takes.
     sizes: list[int]
     workspace_bytes: int
@@ -99,6 +98,7 @@ class Entry(Kernel):
         self._describe: Callable[[Any], Any] = type
         # By the description of a call's tensors, and of its sizes if it has keywords.
         self._plans: dict[tuple[Any, ...], Plan] = {}
+        self._shortcut: Shortcut | None = None
 
     def __repr__(self) -> str:
         return f"<kiln entry {self.signature}>"
@@ -128,8 +128,8 @@ class Entry(Kernel):
             pass
         else:
             arguments = [*positional]
-            for place, allocate in outputs:
-                arguments.insert(place, allocate(tensors[0]))
+            for place, shape, element in outputs:
+                arguments.insert(place, framework.allocate(tensors[0], shape, element))
             # TVM-FFI itself takes PyTorch's tensors and finds its stream.
             if (
                 framework is not TORCH
@@ -168,10 +168,10 @@ class Entry(Kernel):
             tuple(None if array is None else framework.describe(array) for array in arrays),
             tuple(values.get(p.name) for p in signature.sizes),
         )
-        plan = self._plans.get(key) or self._plan(framework, values, device, like)
+        plan = self._plans.get(key) or self._plan(framework, values, device)
         arguments = [values[p.name] for p in signature.parameters]
-        for place, allocate in plan.outputs:
-            arguments[place] = allocate(like)
+        for place, shape, element in plan.outputs:
+            arguments[place] = framework.allocate(like, shape, element)
         self._launch(plan, arguments, like, workspace)
         if len(self._plans) >= REMEMBERED_SHAPES:
             self._plans.clear()
@@ -179,11 +179,19 @@ class Entry(Kernel):
         self._plans[key if tensors is None else tuple(map(framework.describe, tensors))] = plan
         if framework is TORCH and not self._passed_sizes:
             self._direct = tuple(map(type, self._tensors_of(arguments)))
+        if framework is TORCH and tensors and plan.outputs and Shortcut.suits(tensors):
+            self._teach_shortcut(plan, tensors, arguments)
         return self._outputs_of(arguments)
 
-    def _plan(
-        self, framework: Framework, values: Mapping[str, Any], device: Any, like: Any
-    ) -> Plan:
+    def _teach_shortcut(self, plan: Plan, tensors: Any, arguments: list[Any]) -> None:
+        if plan.workspace_bytes:
+            return
+        if not self._shortcut:
+            self._shortcut = Shortcut(self.signature.parameters, self._bound.call, self.run)
+            self.run = self._shortcut.run  # type: ignore[method-assign, assignment]
+        self._shortcut.learn(tensors, [arguments[place] for place, *_ in plan.outputs], plan.sizes)
+
+    def _plan(self, framework: Framework, values: Mapping[str, Any], device: Any) -> Plan:
         signature = self.signature
         sizes = signature.find_sizes(values)
         native = self.native_on(device)
@@ -191,7 +199,7 @@ class Entry(Kernel):
         return Plan(
             framework,
             [
-                (place, framework.allocator(like, signature.shape_of(p, sizes), p.type))
+                (place, signature.shape_of(p, sizes), p.type)
                 for place, p in enumerate(signature.parameters)
                 if values[p.name] is None
             ],

@@ -5,9 +5,8 @@ A library is used only once one of its arrays has been seen, so none is imported
 
 import sys
 from collections.abc import Callable, Mapping, Sequence
-from functools import cache, partial
-from itertools import accumulate
-from operator import attrgetter, methodcaller, mul
+from functools import cache
+from operator import attrgetter
 from typing import Any
 
 from kiln.native import binder
@@ -40,9 +39,8 @@ LEGACY_STREAM = 1  # in DLPack and in the driver alike
 NO_SYNCHRONISATION = -1
 # DLPack's types of device: pageable and pinned memory, and plain and managed memory.
 ON_HOST, ON_CUDA = (1, 3), (2, 13)
-
-# Takes an array, and gives a new one on the same device.
-Allocator = Callable[[Any], Any]
+# How many sets of shapes an entry remembers its outputs and workspace for.
+REMEMBERED_SHAPES = 1024
 
 
 class Framework:
@@ -66,10 +64,6 @@ class Framework:
     def allocate(self, like: Any, shape: tuple[int, ...], element: str) -> Any:
         space = like.__array_namespace__()
         return space.empty(shape, dtype=getattr(space, DTYPES[element]), device=like.device)
-
-    def allocator(self, like: Any, shape: tuple[int, ...], element: str) -> Allocator:
-        """`allocate`, with as much as possible settled before the calls."""
-        return partial(self.allocate, shape=shape, element=element)
 
     def share(self, array: Any) -> Any:
         """The array as TVM-FFI is to see it."""
@@ -134,31 +128,11 @@ class Jax(Framework):
 
 
 class Torch(Framework):
-    # Each attribute costs host time, and the library checks the element types itself.
+    # The library checks the element types itself.
     describe = attrgetter("__class__", "shape", "device")
 
     def allocate(self, like: Any, shape: tuple[int, ...], element: str) -> Any:
         return like.new_empty(shape, dtype=getattr(sys.modules["torch"], DTYPES[element]))
-
-    def allocator(self, like: Any, shape: tuple[int, ...], element: str) -> Allocator:
-        torch = sys.modules["torch"]
-        dtype = getattr(torch, DTYPES[element])
-        anywhere = methodcaller("new_empty", shape, dtype=dtype)
-        try:
-            # Inductor's own code allocates with this, which passes the dispatcher by. It is
-            # private, knows no subclasses, and takes the current device.
-            allocate = torch._C._dynamo.guards._empty_strided_cuda
-            current_device = torch._C._cuda_getDevice
-        except AttributeError:
-            return anywhere
-        if type(like) not in (torch.Tensor, torch.nn.Parameter):
-            return anywhere
-        shape = tuple(map(int, shape))
-        strides = tuple(accumulate([1, *(max(n, 1) for n in shape[:0:-1])], mul))[::-1]
-        device = like.get_device()
-        return lambda like: (
-            allocate(shape, strides, dtype) if current_device() == device else anywhere(like)
-        )
 
     def share(self, array: Any) -> Any:
         return array
