@@ -45,6 +45,8 @@ class Outcome:
     errors: dict[str, str] = field(default_factory=dict)
     # Why a contender that did not fail was left out, or was timed in another way.
     notes: dict[str, str] = field(default_factory=dict)
+    # The contenders that count as peers here, although Kiln compiled them too.
+    siblings: list[str] = field(default_factory=list)
 
     def best_peer(self) -> str | None:
         peers = [name for name in self.seconds if name not in (*self.kernels, *COPIES)]

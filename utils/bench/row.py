@@ -70,7 +70,8 @@ class Row:
     reach: Reach
 
     def blank_outcome(self) -> Outcome:
-        return Outcome(self.name, self.reach, [n for n in self.kernels if n.startswith("Kiln")])
+        own = [name for name in self.kernels if name.startswith("Kiln")]
+        return Outcome(self.name, self.reach, own, siblings=sorted(self.kernels.keys() - own))
 
 
 def from_library(file: str, entry: str, **defines: object) -> Program:
