@@ -2,6 +2,7 @@
 
 #include "kiln/Explain/Anatomy.h"
 
+#include "kiln/Dialect/Warp/Analysis/MmaRole.h"
 #include "kiln/Dialect/Warp/Analysis/SharedMemory.h"
 #include "kiln/Dialect/Warp/Analysis/Step.h"
 
@@ -42,9 +43,11 @@ static Activity activityOf(Operation *op) {
           })
           .Case([&](warp::WaitOp wait) {
             addLoadsOf(wait.getChannel(), activity.loads);
-            return "wait for";
+            return activity.loads.empty() ? "wait for an accumulator"
+                                          : "wait for";
           })
-          .Case([](warp::DotOp dot) {
+          .Case([&](warp::DotOp dot) {
+            activity.isProducers = warp::isByMmaRole(dot);
             return "matmul, " + dot.getInstruction().str();
           })
           .Case([](tile::DotOp) { return "matmul"; })
@@ -59,7 +62,11 @@ static Activity activityOf(Operation *op) {
           })
           .Case([](tile::ScanOp) { return "scan"; })
           .Case([](warp::RelayoutOp) { return "relayout"; })
-          .Case([](warp::ReadOp) { return "read from shared memory"; })
+          .Case([](warp::ReadOp read) {
+            return warp::isInTensorMemory(read.getBuffer())
+                       ? "read from tensor memory"
+                       : "read from shared memory";
+          })
           .Case([](warp::ShareOp) { return "write to shared memory"; })
           .Case([](warp::BarrierOp) { return "barrier"; })
           .Default([](Operation *other) -> std::string {
@@ -121,11 +128,15 @@ static std::vector<SharedRegion> readRegions(gpu::GPUFuncOp kernel) {
         addLoadsOf(channel, region.loads);
       bool isData = allocation.attribute == "offset";
       region.what = std::string(isData ? "stages" : "mbarriers") +
-                    (region.loads.empty() ? " of a queue of scalars" : " of");
+                    (ring.getTensorMemory() ? " of the accumulators"
+                     : region.loads.empty() ? " of a queue of scalars"
+                                            : " of");
       region.stages = isData ? static_cast<int64_t>(ring.getStages()) : 1;
     } else if (isa<warp::StoreOp>(allocation.op)) {
       region.what = "staging for the store to";
       region.loads = {placeOf(allocation.op->getLoc())};
+    } else if (allocation.op == kernel) {
+      region.what = "mbarriers and the address of tensor memory";
     } else {
       region.what = "an operand of line " +
                     std::to_string(placeOf(allocation.op->getLoc()).line);

@@ -20,6 +20,22 @@ static bool multipliesFp8(const target::Architecture &architecture) {
          (architecture.has(MmaSyncFp8) && !architecture.has(Fp8MmaEmulated));
 }
 
+/// The key of the peak rate at which `architecture` multiplies `type`.
+static std::string rateOf(const std::string &type,
+                          const target::Architecture &architecture) {
+  using enum target::Capability;
+  llvm::StringRef codes = type;
+  if (codes.consume_front("scaled ") && !architecture.has(Tcgen05) &&
+      !architecture.has(MmaSyncScaled))
+    return "bf16";
+  if (codes != "fp8")
+    return codes.str();
+  // A GeForce card halves the rate of plain fp8, but not of the scaled form.
+  if (architecture.has(MmaSyncScaled))
+    return "i8";
+  return multipliesFp8(architecture) ? "fp8" : "f16";
+}
+
 LeastTime leastTime(const Work &work, const target::Target &target) {
   LeastTime time;
   if (!target.device)
@@ -31,8 +47,7 @@ LeastTime leastTime(const Work &work, const target::Target &target) {
   double onTensorCores = 0;
   double beside = 0;
   for (const auto &[type, operations] : work.operations) {
-    bool widened = type == "fp8" && !multipliesFp8(*target.architecture);
-    auto rate = device.peakRates.find(widened ? "f16" : type);
+    auto rate = device.peakRates.find(rateOf(type, *target.architecture));
     if (rate == device.peakRates.end())
       return time;
     (type == "f32" ? beside : onTensorCores) += operations / rate->second;

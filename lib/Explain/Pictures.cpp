@@ -80,7 +80,10 @@ std::string drawLoop(const LoopSchedule &loop, const KernelPlan &kernel,
         boxes += drawActivity(activity, sources);
     int64_t warps = 0;
     for (const Role &role : kernel.roles)
-      warps += role.name.starts_with("producer") == isProducer ? role.warps : 0;
+      warps += (role.name.starts_with("producer") || role.name == "MMA") ==
+                       isProducer
+                   ? role.warps
+                   : 0;
     const char *name = isProducer                ? "producer"
                        : kernel.roles.size() > 1 ? "consumers"
                                                  : "all warps";

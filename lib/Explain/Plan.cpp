@@ -2,7 +2,7 @@
 
 #include "kiln/Explain/Plan.h"
 
-#include "kiln/Dialect/Warp/IR/Warp.h"
+#include "kiln/Dialect/Warp/Analysis/MmaRole.h"
 
 #include "llvm/ADT/STLExtras.h"
 
@@ -71,15 +71,19 @@ static std::vector<Role> readRoles(gpu::GPUFuncOp kernel, int64_t threads) {
     return {{"all", threads / layout::kWarpSize}};
   warp::RolesOp op = *split.begin();
   std::vector<Role> roles;
+  size_t producers = op.getWarps().size() -
+                     (warp::findAccumulatorRings(kernel).empty() ? 1 : 2);
   for (auto [number, warps] : llvm::enumerate(op.getWarps())) {
     std::string name = number == 0 ? "consumers" : "producer";
-    if (number > 0 && op.getWarps().size() > 2)
+    if (number > producers)
+      name = "MMA";
+    else if (number > 0 && producers > 1)
       name += " " + std::to_string(number);
     roles.push_back({name, warps});
     if (auto registers = op.getRegisters())
       roles.back().registers = (*registers)[number];
   }
-  // The last producer counts the idle warps of its warpgroup.
+  // The last role counts the idle warps of its warpgroup.
   roles.back().warps += op.countWarps() - llvm::sum_of(op.getWarps());
   std::ranges::rotate(roles, roles.begin() + 1);
   return roles;
@@ -87,8 +91,14 @@ static std::vector<Role> readRoles(gpu::GPUFuncOp kernel, int64_t threads) {
 
 static Ring readRing(warp::RingOp ring) {
   std::string engine = ring.usesCpAsync() ? "cp.async" : "ld.global";
+  // Both blocks of a pair release a stage together, but each copies its own.
+  bool isMulticast = ring.getMulticast() &&
+                     !(ring->getParentOp()->hasAttr(warp::kPairedAttr) &&
+                       warp::feedsMmaRole(ring));
+  if (ring.getTensorMemory())
+    engine = "the MMA role, in tensor memory";
   if (ring.usesTma())
-    engine = (ring.getMulticast() ? "tma multicast" : "tma") +
+    engine = (isMulticast ? "tma multicast" : "tma") +
              (ring.usesCpAsync() ? " and " + engine : "");
   return {engine, static_cast<int64_t>(ring.getStages()), ring.getStageBytes()};
 }

@@ -8,6 +8,7 @@
 #include "kiln/Dialect/Tile/IR/Entries.h"
 #include "kiln/Dialect/Tile/IR/OpenSizes.h"
 #include "kiln/Dialect/Tile/IR/Views.h"
+#include "kiln/Dialect/Warp/Analysis/ScaledOperands.h"
 
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -20,15 +21,36 @@ using namespace mlir;
 namespace kiln::explain {
 namespace {
 
-constexpr std::array<StringLiteral, 7> kOperandTypes = {
-    "f16", "bf16", "tf32", "fp8", "i8", "f32", "other"};
+constexpr std::array<StringLiteral, 9> kOperandTypes = {
+    "scaled fp4", "scaled fp8", "f16", "bf16", "tf32",
+    "fp8",        "i8",         "f32", "other"};
 
 using Lengths = SmallVector<int64_t, 4>;
 
-size_t operandTypeIndex(Type type) {
+/// The codes that block-scaled instructions would take from `dot`, if any.
+target::OperandKind findScaledKind(tile::DotOp dot) {
+  std::optional<warp::ScaledOperands> operands =
+      warp::ScaledOperands::find(dot);
+  target::Architecture capable{.capabilities = {target::Capability::Tcgen05}};
+  if (operands)
+    if (auto found = operands->findInstructions(capable); !found.empty())
+      return found.front()->operands;
+  return target::OperandKind::Any;
+}
+
+size_t operandTypeIndex(tile::DotOp dot) {
+  Type type = getElementTypeOrSelf(dot.getLhs());
+  target::OperandKind scaled = findScaledKind(dot);
   const std::array<bool, kOperandTypes.size()> matches = {
-      type.isF16(),      type.isBF16(), type.isTF32(), type.isFloat(8),
-      type.isInteger(8), type.isF32(),  true};
+      scaled == target::OperandKind::Fp4,
+      scaled == target::OperandKind::Fp8,
+      type.isF16(),
+      type.isBF16(),
+      type.isTF32(),
+      type.isFloat(8),
+      type.isInteger(8),
+      type.isF32(),
+      true};
   return llvm::find(matches, true) - matches.begin();
 }
 
@@ -198,7 +220,7 @@ private:
     Lengths rhs = lengthsOf(dot.getRhs());
     tiles[dot.getResult()] = {lhs[0], rhs[1]};
     Tally tally = nothing();
-    tally[operandTypeIndex(getElementTypeOrSelf(dot.getLhs()))] =
+    tally[operandTypeIndex(dot)] =
         2 * productOf({lhs[0], rhs[1], std::min(lhs[1], rhs[0])});
     return tally;
   }

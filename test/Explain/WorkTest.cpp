@@ -102,6 +102,26 @@ TEST(Work, LeastTimeUsesTheRateThatTheTargetCanReach) {
   EXPECT_FALSE(leastTime(work, *catalog.find("GB10")).products);
 }
 
+TEST(Work, ScaledOperandsCountAtTheRateOfTheirInstruction) {
+  Work work = workOf(R"(
+def f(a: e4m3[100, 100000], s: e8m0[100, 3125], c: out[f32[100, 100]]):
+    for k in parallel(tiles(100000, 32)):
+        x = scaled(a[:, k], s[:, k // 32])
+        atomic_add(c[:, :], x @ x.T)
+)",
+                     {});
+  EXPECT_EQ(work.operations["scaled fp8"], 2e9);
+  target::Catalog catalog = *target::Catalog::load();
+  auto rateOn = [&](const char *device, const char *architecture) {
+    target::Target target = *catalog.find(device);
+    target.architecture = catalog.find(architecture)->architecture;
+    return 2e-3 / leastTime(work, target).products.value_or(1);
+  };
+  EXPECT_DOUBLE_EQ(rateOn("B200", "sm_100"), 2250);
+  EXPECT_DOUBLE_EQ(rateOn("B200", "sm_100a"), 4500);
+  EXPECT_DOUBLE_EQ(rateOn("RTX 5090", "sm_120a"), 838);
+}
+
 TEST(Occupancy, NamesWhatLimitsIt) {
   target::Catalog catalog = *target::Catalog::load();
   const target::Limits &limits = catalog.find("sm_80")->architecture->limits;
