@@ -3,7 +3,7 @@
 #
 # RUN: KILN_SIM_DEVICE=sm_100a %python %s tcgen05 | FileCheck %s --check-prefix=TENSOR
 # RUN: KILN_SIM_DEVICE=sm_120a %python %s mma.sync | FileCheck %s --check-prefix=WARP
-# TENSOR: 37 cases agree
+# TENSOR: 41 cases agree
 # WARP: 4 cases agree
 
 import json

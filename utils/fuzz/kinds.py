@@ -8,8 +8,10 @@ from typing import Any
 from chained_loops import ChainedLoops
 from choices import Choices
 from composition import Composition
+from dense_loops import DenseLoops
 from general import General
 from matmul_loops import MatmulLoops
+from scaled_loops import ScaledLoops
 from streaming_loops import StreamingLoops
 from writer import Program, Writer
 
@@ -32,6 +34,8 @@ LOOPS = {
     "cluster_hint": Kind(2, MatmulLoops, MatmulLoops.cluster_hint),
     "convolution": Kind(1.5, MatmulLoops, MatmulLoops.convolution),
     "grouped": Kind(2, MatmulLoops, MatmulLoops.grouped),
+    "dense": Kind(4, DenseLoops, DenseLoops.dense),
+    "block_scaled": Kind(3, ScaledLoops, ScaledLoops.block_scaled),
     "attention": Kind(7, ChainedLoops, ChainedLoops.attention),
     "mlp": Kind(1.5, ChainedLoops, ChainedLoops.mlp),
     "backward": Kind(1.5, ChainedLoops, ChainedLoops.backward),

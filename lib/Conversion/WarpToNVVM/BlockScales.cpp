@@ -10,11 +10,13 @@ namespace kiln::device {
 
 static constexpr int64_t kScalesPerWord = 4;
 
+// Either kind for fp4 takes MXFP4. These are the ones that CUTLASS uses.
 StringRef scaledKindOf(const target::ProductInstruction &instruction) {
   if (instruction.operands == target::OperandKind::Fp8)
     return "mxf8f6f4.block_scale";
-  return warp::hasSignedScales(instruction) ? "mxf4nvf4.block_scale"
-                                            : "mxf4.block_scale";
+  return warp::hasSignedScales(instruction) || !instruction.usesTensorMemory()
+             ? "mxf4nvf4.block_scale"
+             : "mxf4.block_scale";
 }
 
 ScalePlace findScale(warp::DotOp op, int64_t depth) {

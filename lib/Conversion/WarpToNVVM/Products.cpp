@@ -162,7 +162,9 @@ static void lowerMmaSync(KernelLowering &k, warp::DotOp op) {
   auto depth = static_cast<int64_t>(op.getDepth());
   int64_t step = op.getDeclaration().depth;
   // A sum that the instruction cannot be trusted with restarts every two steps.
-  bool restarts = op.getDeclaration().trustedTerms > 0;
+  // That is for plain fp8, which keeps the bits that it has on other targets.
+  bool restarts =
+      op.getDeclaration().trustedTerms > 0 && op.getScales().empty();
   int64_t span = restarts ? 2 * step : step;
   FragmentSource lhs(k, op, 0), rhs(k, op, 1);
   Registers sums = k.get(op.getAddend());

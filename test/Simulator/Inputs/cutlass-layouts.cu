@@ -315,6 +315,25 @@ void scaledMatmuls() {
       packed + "4X", "e2m1 e2m1 f32 ue4m3");
 }
 
+/// The forms that Kiln's own pairs and block-scaled matmuls take most often.
+void compiledMatmuls() {
+  using namespace UMMA;
+  tensorMatmul<K128<Brain>, K128<Brain>,
+               SM100_MMA_F16BF16_2x1SM_SS<Brain, Brain, float, 256, 256, alongK,
+                                          alongK>>("f16", "bf16 bf16 f32");
+  tensorMatmul<Mn128<Half>, Layout_MN_SW32_Atom<Half>,
+               SM100_MMA_F16BF16_2x1SM_SS<Half, Half, float, 256, 96, alongRows,
+                                          alongRows>>("f16", "f16 f16 f32");
+  tensorMatmul<K128<uint8_t>, K128<uint8_t>,
+               SM100_MMA_MXF8F6F4_SS<E4m3, E5m2, float, Ue8m0, 128, 128, alongK,
+                                     alongK>>("mxf8f6f4.block_scale.block32",
+                                              "e4m3 e5m2 f32 ue8m0");
+  tensorMatmul<K128<E2m1>, K128<E2m1>,
+               SM100_MMA_MXF4_SS<E2m1, E2m1, float, Ue4m3, 128, 128, 16, alongK,
+                                 alongK, ScaleIn::Neg>>(
+      "mxf4nvf4.block_scale.block16", "-e2m1 e2m1 f32 ue4m3");
+}
+
 void moves() {
   tensorLoad<SM100_TMEM_LOAD_32dp32b4x>("32x32b.x4");
   tensorLoad<SM100_TMEM_LOAD_16dp64b4x>("16x64b.x4");
@@ -344,5 +363,6 @@ int main(int, char **arguments) {
   out.open(arguments[1]);
   plainMatmuls();
   scaledMatmuls();
+  compiledMatmuls();
   moves();
 }

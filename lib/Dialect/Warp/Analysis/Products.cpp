@@ -99,8 +99,9 @@ tile::LoadOp findCopyableLoad(Value tile) {
 
 bool needsPromotion(DotOp dot) {
   int terms = dot.getDeclaration().trustedTerms;
-  return terms > 0 && (!tile::isZero(dot.getAddend()) ||
-                       std::cmp_greater(dot.getDepth(), terms));
+  return terms > 0 && dot.getScales().empty() &&
+         (!tile::isZero(dot.getAddend()) ||
+          std::cmp_greater(dot.getDepth(), terms));
 }
 
 bool canRunInBackground(DotOp dot) {

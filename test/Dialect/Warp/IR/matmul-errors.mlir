@@ -36,3 +36,25 @@ func.func @pending(%c: !sum) {
   %d = warp.dot_wait %c pending -1 : !sum
   return
 }
+
+func.func @scales_of_a_plain_instruction(%a: !buffer, %c: !sum, %s: tensor<64x2xf8E8M0FNU>) {
+  // expected-error @+1 {{needs scales for both operands if its instruction is block-scaled, and otherwise none}}
+  %d = warp.dot "wgmma.bf16" %a, %a, %c scales %s, %s : tensor<64x2xf8E8M0FNU>, tensor<64x2xf8E8M0FNU>
+      {depth = 64, layout = #accumulator} : !buffer, !buffer -> !sum
+  return
+}
+
+func.func @scales_of_another_type(%a: !buffer, %c: !sum, %s: tensor<64x4xf8E8M0FNU>) {
+  // expected-error @+1 {{needs scales of its instruction's type, for multiples of 16 terms}}
+  %d = warp.dot "tcgen05.nvfp4" %a, %a, %c scales %s, %s : tensor<64x4xf8E8M0FNU>, tensor<64x4xf8E8M0FNU>
+      {depth = 64, layout = #accumulator} : !buffer, !buffer -> !sum
+  return
+}
+
+func.func @accumulator_in_shared_memory() {
+  %ring = warp.ring {filler = 1, stages = 2}
+  %channel = warp.channel %ring : !warp.channel<!warp.buffer<128x64xf32, plain 64>>
+  // expected-error @+1 {{needs a buffer of a ring in tensor memory}}
+  %zeros = warp.accumulator %channel[0] : <!warp.buffer<128x64xf32, plain 64>> -> !sum
+  return
+}
