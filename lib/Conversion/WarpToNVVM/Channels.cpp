@@ -114,6 +114,12 @@ void arriveAsWarp(KernelLowering &k, Value barrier, int64_t blocks = 0) {
       {}, {k.sharedAddress(barrier), k.lane, b.less(k.lane, blocks)});
 }
 
+/// The warp elects the same lane each time, so that one has issued the matmuls.
+/// The election also keeps the other lanes from missing a phase.
+void commitAsRole(KernelLowering &k, Value barrier, warp::RingOp ring) {
+  k.asLeader([&] { commitProducts(k, barrier, ring.getMulticast()); });
+}
+
 int64_t countBytesOfTma(warp::ChannelOp channel) {
   llvm::SmallSetVector<uint64_t, 4> filled;
   for (Operation *user : channel->getUsers())
@@ -216,7 +222,7 @@ void lower(KernelLowering &k, warp::CommitOp op) {
   warp::ChannelOp channel = declarationOf(op.getChannel());
   Cursor cursor(k, channel, Filling);
   if (channel.getRing().getTensorMemory())
-    commitProducts(k, cursor.fullBarrier(), channel.getRing().getMulticast());
+    commitAsRole(k, cursor.fullBarrier(), channel.getRing());
   else if (channel.usesCpAsync() && channel.getRing().hasMbarriers())
     k.b.ptx("cp.async.mbarrier.arrive.noinc.shared::cta.b64 [$0];", {},
             k.sharedAddress(cursor.fullBarrier()));
@@ -292,7 +298,7 @@ void lower(KernelLowering &k, warp::ReleaseOp op) {
       blocks = isPaired(k) ? 1 : 0;
     }
     if (warp::feedsMmaRole(ring))
-      commitProducts(k, cursor.emptyBarrier(), ring.getMulticast());
+      commitAsRole(k, cursor.emptyBarrier(), ring);
     else
       arriveAsWarp(k, cursor.emptyBarrier(), blocks);
     cursor.advance();

@@ -133,11 +133,16 @@ void KernelLowering::forgetThread() {
 }
 
 void KernelLowering::lowerProducer(Block &block, int64_t producerWarps) {
-  llvm::SaveAndRestore threads(
-      roleThreads, producerWarps == 1 ? 1 : producerWarps * kWarpSize);
+  // The MMA role keeps its whole warp, which clears the tails of operands.
+  bool isAlone =
+      producerWarps == 1 &&
+      !block.walk([](warp::DotOp) { return WalkResult::interrupt(); })
+           .wasInterrupted();
+  llvm::SaveAndRestore threads(roleThreads,
+                               isAlone ? 1 : producerWarps * kWarpSize);
   if (isSingleThread())
     return b.when(elect(), [&] { lowerBlock(block); });
-  // Such a producer is a whole warpgroup.
+  // Such a role begins at a multiple of its size.
   llvm::SaveAndRestore ownThread(thread, b.rem(thread, roleThreads));
   llvm::SaveAndRestore ownWarp(warp, b.rem(warp, producerWarps));
   lowerBlock(block);

@@ -55,7 +55,8 @@ void TensorMemory::lowerForRole(warp::DotOp op) {
   for (int64_t band = 0; band < whole.bands; ++band)
     product.bands.push_back(bandAddress(warp::ringOf(zeros.getChannel()),
                                         buffer, rows, b.i32(band)));
-  product.issue(k, LLVM::LoadOp::create(b, b.getI1Type(), isWritten));
+  Value accumulates = LLVM::LoadOp::create(b, b.getI1Type(), isWritten);
+  k.asLeader([&] { product.issue(k, accumulates); });
   LLVM::StoreOp::create(b, b.integer(b.getI1Type(), 1), isWritten);
 }
 

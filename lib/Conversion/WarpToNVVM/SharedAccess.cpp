@@ -4,6 +4,7 @@
 
 #include "GlobalAccess.h"
 #include "TensorMemory.h"
+#include "kiln/Dialect/Warp/Analysis/Channels.h"
 #include "kiln/Dialect/Warp/Analysis/MmaRole.h"
 #include "kiln/Layout/Fragments.h"
 
@@ -258,14 +259,14 @@ static void publish(KernelLowering &k) {
 
 /// Zeroes a buffer from `length` on along `axis`, 16 bytes a thread at a time.
 static void clearFrom(KernelLowering &k, Buffer buffer, size_t axis,
-                      Value length) {
+                      Value length, int64_t warps) {
   CodeBuilder &b = k.b;
   warp::BufferType type = buffer.type;
   size_t rank = type.getShape().size();
   int64_t bits = type.getElementBits(),
           across = type.getRowBytes() / kPieceBytes;
-  b.loop(k.thread, type.getBytes() / kPieceBytes, k.warps * layout::kWarpSize,
-         {}, [&](Value piece, const Registers &) {
+  b.loop(k.thread, type.getBytes() / kPieceBytes, warps * layout::kWarpSize, {},
+         [&](Value piece, const Registers &) {
            Position position = {
                b.mul(b.rem(piece, across), layout::kVectorBits / bits)};
            if (rank == 2)
@@ -297,7 +298,7 @@ void lower(KernelLowering &k, warp::ShareOp op) {
   k.barrier();
   for (int axis = 0; axis < layout.getRank(); ++axis) {
     if (layout.getExtent(axis) < buffer.type.getShape()[axis]) {
-      clearFrom(k, buffer, axis, k.b.i32(layout.getExtent(axis)));
+      clearFrom(k, buffer, axis, k.b.i32(layout.getExtent(axis)), k.warps);
       k.barrier();
     }
   }
@@ -308,9 +309,15 @@ void lower(KernelLowering &k, warp::ShareOp op) {
 }
 
 void lower(KernelLowering &k, warp::ClearTailOp op) {
+  warp::ChannelOp channel = warp::channelOf(op.getBuffer());
+  bool byMmaRole = channel && warp::feedsMmaRole(channel.getRing());
   clearFrom(k, bufferOf(k, op.getBuffer()), op.getAxis(),
-            k.b.resize(k.scalar(op.getLength()), k.b.getI32Type()));
-  publish(k);
+            k.b.resize(k.scalar(op.getLength()), k.b.getI32Type()),
+            byMmaRole ? 1 : k.warps);
+  if (!byMmaRole)
+    return publish(k);
+  k.fenceProxy();
+  k.syncWarp();
 }
 
 } // namespace kiln::device

@@ -70,6 +70,14 @@ def test_two_accumulators_and_a_loop_that_may_take_no_step():
     assert issuer(source) == (1, 2)
 
 
+def test_the_role_clears_the_tail_of_a_short_step():
+    # The matmul is also transposed, to fill the instruction's rows.
+    source = matmul((16, 128, 64)).replace("tiles(K, 64)", "tiles(K - 27, 64)")
+    a, b = small(24, 200), small(136, 200)
+    same(run(source, a=a, b=b)["c"], a[:, :173] @ b[:, :173].T)
+    assert issuer(source) == (1, 2)
+
+
 def test_each_step_hands_a_result_over():
     source = matmul((128, 64, 128), "abs(a[m, k]", "b[n, k].T)", "e4m3")
     a, b = small(136, 640), small(72, 640)

@@ -8,6 +8,7 @@
 #include "kiln/Dialect/Warp/Analysis/Decision.h"
 #include "kiln/Dialect/Warp/Analysis/Kernel.h"
 #include "kiln/Dialect/Warp/Analysis/MmaRole.h"
+#include "kiln/Dialect/Warp/Analysis/Products.h"
 #include "kiln/Dialect/Warp/Analysis/TensorMemory.h"
 #include "kiln/Dialect/Warp/Transforms/Passes.h"
 
@@ -63,7 +64,8 @@ struct Chain {
 };
 
 /// Why the role cannot read the operands of `dot` and release their stages.
-StringRef whyNotOperands(DotOp dot) {
+/// Adds to `control` what it needs to clear their tails.
+StringRef whyNotOperands(DotOp dot, Slice &control) {
   if (!dot.getScales().empty())
     return "the consumers bring a matmul's scales";
   for (Value operand : {dot.getLhs(), dot.getRhs()}) {
@@ -72,20 +74,24 @@ StringRef whyNotOperands(DotOp dot) {
       return "the consumers compute an operand";
     if (!channel.getRing().hasMbarriers() || channel.usesCpAsync())
       return "TMA does not copy every operand";
-    if (!llvm::all_of(sourceOf(operand)->getUsers(), isTensorDot))
-      return "the consumers read an operand's stage too, or clear its tail";
+    for (Operation *user : sourceOf(operand)->getUsers()) {
+      if (isa<ClearTailOp>(user))
+        control.addInputsOf(user);
+      else if (!isTensorDot(user))
+        return "the consumers read an operand's stage too";
+    }
   }
   return {};
 }
 
 StringRef whyNoRole(gpu::GPUFuncOp kernel, ArrayRef<DotOp> dots) {
-  Slice control(kernel.getBody());
+  Slice control(kernel.getBody(), isBeyondProducer);
   DenseMap<OpOperand *, StringRef> instructions;
   for (DotOp dot : dots) {
-    if (StringRef obstacle = whyNotOperands(dot); !obstacle.empty())
+    if (StringRef obstacle = whyNotOperands(dot, control); !obstacle.empty())
       return obstacle;
     OpOperand &start = findChainStart(dot);
-    if (!tile::isZero(start.get()))
+    if (!tile::isZero(stripTransposes(start.get()).first))
       return "the consumers work on an accumulator before a matmul adds to it";
     // The tensor core keeps only those of one kind in their order.
     if (instructions.try_emplace(&start, dot.getInstruction()).first->second !=

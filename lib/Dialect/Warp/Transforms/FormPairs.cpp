@@ -45,6 +45,10 @@ int columnAxisOf(DotOp dot) { return dot.getRhsTransposed() ? 0 : 1; }
 
 /// Why the two blocks cannot each hold half of the right operand of `dot`.
 StringRef whyNotHalved(DotOp dot) {
+  for (Value operand : {dot.getLhs(), dot.getRhs()})
+    if (llvm::any_of(operand.getUsers(), llvm::IsaPred<ClearTailOp>))
+      return "a step may end before its tensor does, and only the first block "
+             "could clear the rest";
   const layout::Layout &layout = dot.getLayout().getValue();
   int64_t columns = layout.getExtent(1);
   if (TensorShare::of(layout)->rows != kTensorLanes ||

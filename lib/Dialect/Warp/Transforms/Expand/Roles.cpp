@@ -53,9 +53,12 @@ static SmallVector<Operation *> buildProducer(RolesOp roles, uint64_t role) {
       fills.append(use.fill);
     if (ring.getReader() != role || !feedsMmaRole(ring))
       continue;
+    for (Operation *user : use.wait->getUsers()) {
+      slice.add(user);
+      if (isa<ClearTailOp>(user))
+        fills.push_back(user);
+    }
     fills.append({use.wait, use.release});
-    for (Operation *matmul : use.wait->getUsers())
-      slice.add(matmul);
   }
   for (Operation *op : fills)
     slice.add(op);

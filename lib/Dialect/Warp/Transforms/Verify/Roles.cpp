@@ -30,6 +30,9 @@ static std::optional<uint64_t> findOwner(Operation *op) {
                  : ringOf(operand).getFiller();
   if (auto dot = dyn_cast<DotOp>(op); dot && isByMmaRole(dot))
     return channelOf(dot.getRhs()).getRing().getReader();
+  if (auto clear = dyn_cast<ClearTailOp>(op);
+      clear && channelOf(clear.getBuffer()))
+    return channelOf(clear.getBuffer()).getRing().getReader();
   if (isa<DotOp, DotWaitOp, ShareOp, ReadOp, StoreOp, TakeTurnOp, PassTurnOp>(
           op))
     return 0;
@@ -61,9 +64,11 @@ static LogicalResult verifyIssuer(DotOp dot, bool hasMmaRole) {
 }
 
 static LogicalResult verifyProducerOp(Operation *op, int64_t warps) {
-  // A lone thread has nobody to tell the result of its atomic.
+  // A lone thread has nobody to tell the result of its atomic, and the MMA
+  // role clears a tail within its warp.
   bool isLoneAtomic = warps == 1 && isa<tile::AtomicOp>(op);
-  if (op->getNumRegions() == 0 && !isLoneAtomic && synchronizes(op))
+  if (op->getNumRegions() == 0 && !isLoneAtomic && !isa<ClearTailOp>(op) &&
+      synchronizes(op))
     return op->emitOpError("needs a barrier or the scratch area, which a "
                            "producer lacks");
   // The tiles of the MMA role lie in tensor memory.
