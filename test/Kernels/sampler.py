@@ -57,12 +57,13 @@ def test_probabilities():
 
 def test_draws_follow_the_distribution():
     logits, count = 1.5 * normal(90), 200
-    settings = [(0, 0, 1, 0), (0.7, 5, 1, 0), (1.5, 0, 0.9, 0)]
+    settings = [(0, 0, 1, 0), (0.7, 5, 1, 0), (1.5, 0, 0.9, 0), (3, 0, 0.25, 0.3)]
     rows = np.arange(count * len(settings))
     found = run(
         SAMPLER,
         "sample_requests",
         *SMALL,
+        "-DTRIES=2",
         verify=False,
         logits=np.tile(logits, (len(rows), 1)),
         seeds=rows % 7,
