@@ -19,7 +19,7 @@ def test_routing():
     ]:
         extras = {"corrections": corrections} if "CORRECTED" in options else {}
         constants = defines(options | {"EXPERTS": 24, "TOP": 5})
-        found = run(FILE, "choose_experts", *constants, logits=logits, **extras, scale=2.5)
+        found = run(KERNELS / "routing.kiln", None, *constants, logits=logits, **extras, scale=2.5)
         scores = 1 / (1 + np.exp(-logits)) if "SIGMOID" in options else softmax(logits)
         groups = (scores + extras.get("corrections", 0)).reshape(9, options.get("GROUPS", 1), -1)
         worth = np.sort(groups)[..., -2 if extras else -1 :].sum(2)
@@ -72,7 +72,9 @@ def check_layer(entry, type, tokens):
     for (t, choice), e in np.ndenumerate(experts):
         if 0 <= e < 3:
             expected[t] += weights[t, choice] * down(e, activate(gate(e, x[t]), up(e, x[t])))
-    options = {"TOP": 2} | ({"BIAS": True, "GLU": "clamped_swiglu"} if is_biased else {})
+    options = {"TOP": 2, "CHOICES": 64} | (
+        {"BIAS": True, "GLU": "clamped_swiglu"} if is_biased else {}
+    )
     found = run(FILE, entry, *defines(options), **given)
     rms = np.sqrt((expected**2).mean())
     # A hidden value near a tie of fp8 may round the other way.

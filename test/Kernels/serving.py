@@ -106,6 +106,12 @@ def test_append():
         expected[slots[slots >= 0]] = rounded(new[slots >= 0], "e4m3")
         same(found[name].swapaxes(1, 2).reshape(48, 3, 16), expected)
 
+    options, expected = defines({"LATENT": 16, "ROPE": 8, "PAGE": 16}), np.ones((48, 24))
+    given = {"latents": k[:, 0], "rotated": v[:, 0, :8], "slots": slots, "cache": 1, "PAGES": 3}
+    found = run(KERNELS / "latent.kiln", "append_latents", *options, **given)
+    expected[slots[slots >= 0]] = np.hstack([k[:, 0], v[:, 0, :8]])[slots >= 0]
+    same(found["cache"].reshape(48, 24), expected)
+
 
 STARTS = {"starts": np.array([0, 70, 70, 75]), "k_starts": np.array([0, 140, 150, 153])}
 REQUESTS = list(zip(*map(spans, STARTS.values()), strict=True))
