@@ -65,14 +65,17 @@ Registers fp8PairToF16(KernelLowering &k, ValueRange pair, Type type) {
 /// That gives the number, subnormal or not, with the half's bias in place of 1,
 /// which one multiplication puts right.
 Registers e2m1PairToHalves(CodeBuilder &b, ValueRange pair, Type half) {
-  Value codes = b.bitAnd(spreadNibbles(b, pair), 0x000f000f);
+  // The two pairs of a byte share their shift.
+  auto [source, bit] = spreadNibbles(b, pair);
+  int64_t above = bit % 8;
+  Value codes = b.bitAnd(b.shr(source, bit - above), 0x000f000f << above);
   if (half.isF16()) {
-    Value word = b.bitOr(b.bitAnd(b.shl(codes, 9), 0x0e000e00),
-                         b.bitAnd(b.shl(codes, 12), 0x80008000));
+    Value word = b.bitOr(b.bitAnd(b.shl(codes, 9 - above), 0x0e000e00),
+                         b.bitAnd(b.shl(codes, 12 - above), 0x80008000));
     return b.unpack(multiplyHalves(b, word, b.i32(0x74007400), half), half, 2);
   }
   // Copies that are 6 and 12 bits up do not overlap, so one product makes both.
-  Value word = b.bitAnd(b.mul(codes, 0x1040), 0x81c081c0);
+  Value word = b.bitAnd(b.mul(codes, 0x1040 >> above), 0x81c081c0);
   return b.unpack(multiplyHalves(b, word, b.i32(0x7e807e80), half), half, 2);
 }
 

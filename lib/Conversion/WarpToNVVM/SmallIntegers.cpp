@@ -38,9 +38,10 @@ Value anchorPair(CodeBuilder &b, ValueRange pair, Number from, Type to) {
         b.intrinsic("llvm.nvvm.prmt", i32,
                     {b.pack(pair).front(), b.i32(0), b.i32(0x4140)}),
         anchors);
+  auto [word, bit] = spreadNibbles(b, pair);
   // `(x & mask) ^ anchors`, for which ptxas would take two instructions.
   return b.purePtx("lop3.b32 $0, $1, 0xf000f, $2, 0x6a;", i32,
-                   {spreadNibbles(b, pair), anchors});
+                   {b.shr(word, bit), anchors});
 }
 
 Value subtractHalves(CodeBuilder &b, Value x, Value y, Type half) {
@@ -61,11 +62,11 @@ tile::ConvertOp findWidening(Value tile) {
 
 } // namespace
 
-Value spreadNibbles(CodeBuilder &b, ValueRange pair) {
+SpreadNibbles spreadNibbles(CodeBuilder &b, ValueRange pair) {
   auto [word, bit] = originOf(pair[0]);
   if (word && originOf(pair[1]) == std::pair(word, bit + 16))
-    return b.shr(word, bit);
-  return b.mul(b.pack(pair).front(), 0x1001);
+    return {word, bit};
+  return {b.mul(b.pack(pair).front(), 0x1001), 0};
 }
 
 SmallVector<Registers> pairsOf(const Registers &values) {

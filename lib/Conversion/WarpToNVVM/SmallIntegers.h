@@ -15,9 +15,14 @@ namespace kiln::device {
 /// The values two at a time. An odd one out is its own partner.
 llvm::SmallVector<Registers> pairsOf(const Registers &values);
 
-/// A word with four bits at the bottom of each half, and anything above. Two
-/// that were loaded half a word apart are in place after one shift.
-mlir::Value spreadNibbles(CodeBuilder &b, mlir::ValueRange pair);
+/// A word with two four-bit elements, at `bit` and at `bit + 16`. Its other
+/// bits may hold anything.
+struct SpreadNibbles {
+  mlir::Value word;
+  int64_t bit;
+};
+
+SpreadNibbles spreadNibbles(CodeBuilder &b, mlir::ValueRange pair);
 
 /// Whether every value of an integer type fits in the mantissa of a 16-bit
 /// float.
