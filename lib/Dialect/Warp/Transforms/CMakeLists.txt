@@ -24,6 +24,7 @@ kiln_component(KilnWarpTransforms
   LoadEngines.cpp
   MakeVariants.cpp
   MissingCasts.cpp
+  NarrowOperands.cpp
   NormalizeLoops.cpp
   OrderAccesses.cpp
   PeelRaggedSteps.cpp

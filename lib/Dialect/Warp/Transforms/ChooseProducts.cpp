@@ -1,6 +1,7 @@
 // Picks each matmul's instruction and orientation, and the number of warps.
 
 #include "MissingCasts.h"
+#include "NarrowOperands.h"
 #include "ScaledValues.h"
 #include "WarpCounts.h"
 #include "kiln/Dialect/Tile/Transforms/Queries.h"
@@ -12,6 +13,7 @@
 #include "kiln/Dialect/Warp/Transforms/Passes.h"
 #include "kiln/Layout/Fragments.h"
 
+#include "mlir/Analysis/SliceAnalysis.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 
 using namespace mlir;
@@ -130,6 +132,17 @@ ProductShape shapeFor(const ProductInstruction &instruction, int64_t rows,
           2 * columns};
 }
 
+/// Whether another matmul's left operand is computed from the result, and so
+/// can stay in registers unless the result is transposed.
+bool feedsLeftOperand(tile::DotOp dot) {
+  SetVector<Operation *> reached;
+  getForwardSlice(dot.getResult(), &reached);
+  return llvm::any_of(reached, [&](Operation *op) {
+    auto next = dyn_cast<tile::DotOp>(op);
+    return next && reached.contains(next.getLhs().getDefiningOp());
+  });
+}
+
 /// Why the transpose is the better matmul to compute, or nothing.
 StringRef whyTranspose(tile::DotOp dot, const ProductInstruction &instruction,
                        bool chained) {
@@ -143,7 +156,8 @@ StringRef whyTranspose(tile::DotOp dot, const ProductInstruction &instruction,
   bool costly = chained || (leftComputed && !rightComputed);
   if (costly ? 2 * swapped <= plain : swapped < plain)
     return "transposed, to fill the instruction's rows";
-  if (rightComputed && !leftComputed && swapped < 2 * plain)
+  if (rightComputed && !leftComputed && swapped < 2 * plain &&
+      !feedsLeftOperand(dot))
     return "transposed, to take the computed operand from registers";
   return {};
 }
@@ -267,7 +281,9 @@ LogicalResult chooseProducts(gpu::GPUFuncOp kernel,
 
   RewritePatternSet patterns(kernel.getContext());
   patterns.add(carryTransposed);
-  return applyPatternsGreedily(kernel, std::move(patterns));
+  LogicalResult converged = applyPatternsGreedily(kernel, std::move(patterns));
+  reorderNarrowOperands(kernel);
+  return converged;
 }
 
 struct ChooseProducts : impl::ChooseProductsBase<ChooseProducts> {

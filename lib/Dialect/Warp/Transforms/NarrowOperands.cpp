@@ -1,0 +1,92 @@
+// Lets threads read whole words of a matmul operand that is widened from bytes.
+
+#include "NarrowOperands.h"
+
+#include "kiln/Dialect/Warp/Analysis/Kernel.h"
+#include "kiln/Dialect/Warp/Analysis/Loop.h"
+#include "kiln/Dialect/Warp/Analysis/Products.h"
+
+using namespace mlir;
+
+namespace kiln::warp {
+
+namespace {
+
+/// Cuts an axis into four digits of these sizes, the most significant first,
+/// and exchanges the middle two.
+struct Reordering {
+  std::array<int64_t, 4> sizes;
+
+  Reordering inverse() const {
+    return {{sizes[0], sizes[2], sizes[1], sizes[3]}};
+  }
+
+  Value apply(Value matrix, int axis) const {
+    ImplicitLocOpBuilder b(matrix.getLoc(), matrix.getContext());
+    b.setInsertionPointAfterValue(matrix);
+    auto type = cast<RankedTensorType>(matrix.getType());
+    SmallVector<int64_t> shape(sizes.begin(), sizes.end()),
+        permutation = {0, 1, 2, 3, 4};
+    shape.insert(axis == 0 ? shape.end() : shape.begin(),
+                 type.getDimSize(1 - axis));
+    std::swap(permutation[axis + 1], permutation[axis + 2]);
+    Value digits = tile::ReshapeOp::create(b, type.clone(shape), matrix);
+    return tile::ReshapeOp::create(
+        b, type, tile::TransposeOp::create(b, digits, permutation));
+  }
+};
+
+/// Four neighbours along K, in place of two pairs that are 8 apart. The right
+/// operand then lacks `ldmatrix`, so it must be read once for a whole loop.
+std::optional<Reordering> reorderDepth(DotOp dot) {
+  int64_t depth = tile::shapeOf(dot.getLhs().getType())[1];
+  Operation *loop = findEnclosingLoop(dot);
+  Value rhs = stripTransposes(dot.getRhs()).first;
+  if (depth % 16 != 0 || !loop ||
+      loop->isAncestor(rhs.getParentRegion()->getParentOp()))
+    return std::nullopt;
+  Reordering order{{depth / 16, 4, 2, 2}};
+  dot.getRhsMutable().set(order.apply(dot.getRhs(), 0));
+  return order;
+}
+
+/// All of a thread's rows as neighbours.
+std::optional<Reordering> reorderRows(DotOp dot) {
+  constexpr int64_t kLanes = 8;
+  layout::Layout sum = dot.getLayout().getValue();
+  int64_t rows = tile::shapeOf(dot.getLhs().getType())[0];
+  int64_t own = sum.collapse(1).countRegisters();
+  if (sum.getExtent(0) != rows)
+    return std::nullopt;
+  Reordering order{{rows / (kLanes * own), kLanes, own, 1}};
+  dot.getAddendMutable().set(order.apply(dot.getAddend(), 0));
+  SmallVector<OpOperand *> uses(llvm::make_pointer_range(dot->getUses()));
+  Value result = order.inverse().apply(dot.getResult(), 0);
+  for (OpOperand *use : uses)
+    use->set(result);
+  return order;
+}
+
+} // namespace
+
+void reorderNarrowOperands(gpu::GPUFuncOp kernel) {
+  for (auto dot : collect<DotOp>(kernel)) {
+    auto [lhs, isSwapped] = stripTransposes(dot.getLhs());
+    auto widening = lhs.getDefiningOp<tile::ConvertOp>();
+    if (dot.getDeclaration().issuer != target::Issuer::Warp || !widening ||
+        !widening->hasOneUse() || !dot.getLhs().hasOneUse() ||
+        !getElementTypeOrSelf(lhs).isFloat(16))
+      continue;
+    Value bytes = widening.getInput();
+    if (getElementTypeOrSelf(bytes).getIntOrFloatBitWidth() != 8 ||
+        !findCopyableLoad(bytes))
+      continue;
+    int contiguous = stripTransposes(bytes).second ? 0 : 1;
+    bool isDepth = (contiguous == 1) != isSwapped;
+    if (std::optional<Reordering> order =
+            isDepth ? reorderDepth(dot) : reorderRows(dot))
+      widening.getInputMutable().set(order->apply(bytes, contiguous));
+  }
+}
+
+} // namespace kiln::warp
