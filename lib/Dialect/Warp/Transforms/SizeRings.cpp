@@ -85,8 +85,8 @@ uint64_t usefulStages(ChannelOp channel, std::optional<uint64_t> hint) {
   return channel.usesCpAsync() ? 4 : 2;
 }
 
-/// Whether the tensor cores idle while a lone warpgroup works on the result of
-/// one matmul to make the operand of the next.
+/// Whether the tensor cores idle while a lone warpgroup makes an operand, from
+/// the result of another matmul or by decoding four-bit numbers.
 bool isBoundByLatency(gpu::GPUFuncOp kernel) {
   Slice operands(kernel.getBody());
   SmallVector<DotOp> dots = collect<DotOp>(kernel);
@@ -94,10 +94,17 @@ bool isBoundByLatency(gpu::GPUFuncOp kernel) {
     operands.add(share.getValue());
   for (DotOp dot : dots)
     operands.add(dot.getLhs());
+  auto decodes = [](Operation *op) {
+    auto convert = dyn_cast<tile::ConvertOp>(op);
+    return convert &&
+           getElementTypeOrSelf(convert.getInput()).getIntOrFloatBitWidth() ==
+               4;
+  };
   return getComputeWarps(kernel) == layout::kWarpsPerGroup &&
-         llvm::any_of(dots, [&](DotOp dot) {
-           return operands.contains(dot.getResult());
-         });
+         (llvm::any_of(operands.getOps(), decodes) ||
+          llvm::any_of(dots, [&](DotOp dot) {
+            return operands.contains(dot.getResult());
+          }));
 }
 
 /// A thin matmul waits for memory, and does better with deep rings. An MMA role
