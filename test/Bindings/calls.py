@@ -40,9 +40,9 @@ for put, get in [(np.array, np.asarray), (Array, Array.get)]:
     assert ops.bump(y, 0.5) is None
     same(get(y), x * x - 0.5)
     same(get(ops.widen(put(np.array([[0xF1], [0x78]], "uint8")))), [[1, -1], [-8, 7]])
-    halves, codes = ops.halve(put(np.array([[0xF2, 0x46] * 2], "uint8")))
-    same(get(halves), [[0xD1, 0x24] * 2])
-    same(get(codes), [[2, 15, 6, 4] * 2])
+    halves, codes = ops.halve(put(np.array([[0xF2, 0x46]], "uint8")))
+    same(get(halves), [[0xD1, 0x24]])
+    same(get(codes), [[2, 15, 6, 4]])
 
     with raises(RuntimeError, "too long"):
         ops.bump(put(np.zeros(100, "float32")), 1)

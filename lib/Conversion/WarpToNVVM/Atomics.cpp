@@ -15,6 +15,21 @@ using tile::Combiner;
 static constexpr auto kRelaxed = LLVM::AtomicOrdering::monotonic;
 static constexpr StringLiteral kScope = "device";
 
+/// Gives what was there. LLVM would widen a swap of 16 bits to the word round
+/// it, which may reach past the tensor.
+static Value compareAndSwap(CodeBuilder &b, Value pointer, Value expected,
+                            Value value) {
+  if (value.getType().isInteger(16))
+    return b
+        .ptx("atom.relaxed.gpu.global.cas.b16 $0, [$1], $0, $2;", expected,
+             {pointer, value})
+        .front();
+  return b
+      .fieldsOf(LLVM::AtomicCmpXchgOp::create(b, pointer, expected, value,
+                                              kRelaxed, kRelaxed, kScope))
+      .front();
+}
+
 /// Replaces the integer at `pointer` by compare-and-swap, and gives what it
 /// was. LLVM's own loop begins with a plain load, which races with other
 /// blocks.
@@ -28,9 +43,8 @@ static Value updateWord(CodeBuilder &b, Value pointer, Type type,
   OpBuilder::InsertionGuard guard(b);
   Value guess =
       b.createBlock(&retry.getBefore(), {}, type, b.getLoc())->getArgument(0);
-  Registers outcome = b.fieldsOf(LLVM::AtomicCmpXchgOp::create(
-      b, pointer, guess, update(guess), kRelaxed, kRelaxed, kScope));
-  scf::ConditionOp::create(b, b.bitXor(outcome[1], 1), outcome[0]);
+  Value held = compareAndSwap(b, pointer, guess, update(guess));
+  scf::ConditionOp::create(b, b.bitXor(b.equal(held, guess), 1), held);
   scf::YieldOp::create(
       b,
       b.createBlock(&retry.getAfter(), {}, type, b.getLoc())->getArguments());
@@ -41,17 +55,17 @@ Value updateField(KernelLowering &k, Value pointer, Value bit, int64_t bits,
                   function_ref<Value(Value)> update) {
   CodeBuilder &b = k.b;
   Type i32 = b.getI32Type();
-  Value byte = b.bitAnd(LLVM::PtrToIntOp::create(b, i32, pointer), 3);
+  Value byte = b.bitAnd(LLVM::PtrToIntOp::create(b, i32, pointer), 1);
   Value word = b.advance(pointer, b.sub(b.i32(0), byte));
   Value shift = b.add(b.mul(byte, 8), bit);
   int64_t ones = (int64_t{1} << bits) - 1;
   auto fieldOf = [&](Value whole) {
-    return b.bitAnd(b.shr(whole, shift), ones);
+    return b.bitAnd(b.shr(b.resize(whole, i32), shift), ones);
   };
-  return fieldOf(updateWord(b, word, i32, [&](Value whole) {
+  return fieldOf(updateWord(b, word, b.getI16Type(), [&](Value whole) {
     Value field = fieldOf(whole);
-    return b.bitXor(
-        whole, b.shl(b.bitAnd(b.bitXor(update(field), field), ones), shift));
+    Value flips = b.shl(b.bitAnd(b.bitXor(update(field), field), ones), shift);
+    return b.bitXor(whole, b.resize(flips, whole.getType()));
   }));
 }
 
@@ -126,10 +140,7 @@ static Value exchange(KernelLowering &k, Value pointer, Value bit, Value value,
   Type word = b.getIntegerType(bits);
   value = b.bitcast(value, word);
   Value old = expected
-                  ? b.fieldsOf(LLVM::AtomicCmpXchgOp::create(
-                                   b, pointer, b.bitcast(expected, word), value,
-                                   kRelaxed, kRelaxed, kScope))
-                        .front()
+                  ? compareAndSwap(b, pointer, b.bitcast(expected, word), value)
                   : LLVM::AtomicRMWOp::create(b, LLVM::AtomicBinOp::xchg,
                                               pointer, value, kRelaxed, kScope);
   return b.bitcast(old, type);
