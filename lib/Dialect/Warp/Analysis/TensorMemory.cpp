@@ -203,10 +203,16 @@ TensorMemoryPlan::TensorMemoryPlan(gpu::GPUFuncOp kernel, bool serial)
 }
 
 FailureOr<TensorMemoryPlan> TensorMemoryPlan::of(gpu::GPUFuncOp kernel) {
-  for (DotOp dot : collectTensorDots(kernel))
-    if (!TensorShare::of(dot.getLayout().getValue()))
+  for (DotOp dot : collectTensorDots(kernel)) {
+    auto share = TensorShare::of(dot.getLayout().getValue());
+    if (!share)
       return dot.emitOpError(
           "needs a layout that tensor memory can be read in");
+    if (!dot.getScales().empty() &&
+        (share->rows != kTensorLanes || share->columns % kWarpSize != 0))
+      return dot.emitOpError("has scales, and so needs bands of 128 rows and "
+                             "a multiple of 32 columns");
+  }
   TensorMemoryPlan plan(kernel, /*serial=*/false);
   if (plan.countColumns() > kTensorColumns)
     plan = TensorMemoryPlan(kernel, /*serial=*/true);

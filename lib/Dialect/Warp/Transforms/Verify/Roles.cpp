@@ -4,10 +4,10 @@
 #include "Paths.h"
 #include "Verification.h"
 #include "kiln/Dialect/Tile/Transforms/Queries.h"
-#include "kiln/Dialect/Warp/Analysis/Accumulators.h"
 #include "kiln/Dialect/Warp/Analysis/Channels.h"
 #include "kiln/Dialect/Warp/Analysis/Kernel.h"
 #include "kiln/Dialect/Warp/Analysis/MmaRole.h"
+#include "kiln/Dialect/Warp/Analysis/TensorMemory.h"
 
 using namespace mlir;
 
@@ -117,6 +117,11 @@ LogicalResult verifyRoles(gpu::GPUFuncOp kernel) {
     if (auto dot = dyn_cast<DotOp>(op);
         dot && failed(verifyIssuer(dot, !findAccumulatorRings(kernel).empty())))
       return failure();
+    if (auto read = dyn_cast<ReadOp>(op);
+        read && isInTensorMemory(read.getBuffer()) &&
+        (read.getOrigin() || !TensorShare::of(layoutOf(read))))
+      return op->emitOpError("reads tensor memory only from its start, in the "
+                             "layout of an accumulator");
     if (isa<TakeTurnOp>(op) &&
         (!roles || getComputeWarps(kernel) <= layout::kWarpsPerGroup))
       return op->emitOpError("needs roles, with several consumer warpgroups");
