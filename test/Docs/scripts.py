@@ -36,6 +36,7 @@ COVERS = {
     "utils/test": Cover("{} --help", by=(".ci/run", "utils/test")),
     "utils/lint": Cover("{} --help", by=(".ci/run", "utils/lint")),
     "utils/list-builtins": Cover("{} --check"),
+    "utils/list-kernels": Cover("{} --check"),
     "utils/demo": Cover("{} | grep 'The matmul is verified'"),
     "utils/package": Cover("{} --help", long="{}; ls dist/*.tar.gz dist/*.whl"),
     # That test may be running beside this one.
