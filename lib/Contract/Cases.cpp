@@ -3,6 +3,7 @@
 #include "Cases.h"
 
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/ADT/StringSet.h"
 #include "llvm/Support/FormatVariadic.h"
 
 #include <cmath>
@@ -32,17 +33,29 @@ public:
 
   void planSpecial() {
     std::vector<std::string> names;
-    for (const Parameter *input : inputs())
+    llvm::StringSet<> scales;
+    for (const Parameter *input : inputs()) {
       if (isFloat(input->element) &&
           !subject.terms.finite.contains(input->name))
         names.push_back(input->name);
+      if (input->element == tile::Element::E8M0)
+        scales.insert(input->name);
+    }
     if (names.empty()) {
       plan.idle = "no input may hold a special value";
       return;
     }
-    auto add = [&](llvm::ArrayRef<std::string> tensors,
+    auto add = [&](llvm::ArrayRef<std::string> candidates,
                    const std::vector<double> &specials, const char *what,
                    execution::Placement placement = {}) {
+      // An infinity in `e8m0` would become 2^127, and whether a sum of such
+      // terms overflows depends on its order.
+      auto tensors =
+          llvm::filter_to_vector(candidates, [&](const std::string &name) {
+            return !scales.contains(name) || std::isnan(specials.front());
+          });
+      if (tensors.empty())
+        return;
       Case &call = plan.cases.emplace_back(
           typical, what + (" in " + llvm::join(tensors, ", ")), placement);
       for (const std::string &name : tensors)

@@ -156,6 +156,24 @@ Exit finish(const Result<Report> &report, const Arguments &arguments) {
   return report->verdict() == Verdict::Pass ? Exit::Done : Exit::Failed;
 }
 
+/// The default architectures, and those of `devices` that are built only when
+/// named. Such a one, as sm_100a, replaces the default for its GPUs, which the
+/// device would otherwise run in its place.
+std::string addNamedTargets(const target::Catalog &catalog,
+                            const Devices &devices) {
+  auto defaults = catalog.selectArchitectures("");
+  auto played = catalog.selectArchitectures(devices.targets);
+  if (!defaults || !played)
+    return "";
+  std::map<std::pair<int, int>, std::string> names;
+  for (const target::Architecture *each : *defaults)
+    names[{each->major, each->minor}] = each->name;
+  for (const target::Architecture *each : *played)
+    if (each->compatibility == target::Compatibility::Exact)
+      names[{each->major, each->minor}] = each->name;
+  return llvm::join(llvm::make_second_range(names), ",");
+}
+
 Exit runCheck(const Invocation &invocation) {
   const Arguments &arguments = invocation.arguments;
   const std::vector<std::string> &files = arguments.positionals();
@@ -170,8 +188,9 @@ Exit runCheck(const Invocation &invocation) {
   // Only the limits need the architectures that nothing here can run.
   auto targets = invocation.catalog.selectArchitectures(
       arguments.value("--target")
-          .value_or(options.gates.contains(Gate::Limits) ? ""
-                                                         : devices.targets));
+          .value_or(options.gates.contains(Gate::Limits)
+                        ? addNamedTargets(invocation.catalog, devices)
+                        : devices.targets));
   if (!targets && !isBuilt(files.front()))
     return usageError(targets.failure().message);
 

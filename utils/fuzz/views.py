@@ -49,7 +49,7 @@ def as_view(pick: Choices, parameter: str) -> tuple[str, str]:
     for _ in range(pick.pick([0, 1, 2, 3], [2, 4, 2, 1])):
         with pick.subtree():
             if len(shape) < 6:
-                shape, operation = widen(pick, shape, element in ("i4", "u4"))
+                shape, operation = widen(pick, shape, element in ("i4", "u4", "e2m1"))
                 operations = operation + operations
     if not operations:
         return parameter, ""
