@@ -3,6 +3,8 @@
 #include "Phrases.h"
 #include "Pictures.h"
 
+#include "kiln/Support/Text.h"
+
 #include "llvm/Support/FormatVariadic.h"
 
 #include <cmath>
@@ -83,7 +85,7 @@ static std::string drawAxes(const Axes &axes) {
     shapes += formatv("<path class=rule d='M{0:f1} {1}V{2}' /><text class=cell "
                       "x={0:f1} y={3}>{4}</text>",
                       axes.x(std::pow(10, power)), Axes::kTop, Axes::kBottom,
-                      Axes::kBottom + 16, scaled(std::pow(10, power), {""}));
+                      Axes::kBottom + 16, decimal(std::pow(10, power)));
   for (int power = axes.firstY; power <= axes.lastY; ++power)
     shapes += formatv("<path class=rule d='M{1} {0:f1}H{2}' /><text "
                       "text-anchor=end x={3} y={0:f1} dy=4>{4}</text>",
@@ -133,8 +135,8 @@ std::string drawRoofline(const std::optional<Work> &work,
                       "x={0:f1} y={1:f1} dx=6 dy=20>this call, at best</text>",
                       axes.x(intensity),
                       axes.y(std::min(peak, bandwidth * intensity)));
-    caption += formatv("This call makes {0:f1} operations for each byte, and "
-                       "{1:f0} would balance the two.",
+    caption += formatv("This call does {0:f1} operations for each byte, and "
+                       "memory is the bound below {1:f0}.",
                        intensity, ridge);
   } else {
     caption += work ? "No matmul was counted in this call, so it lies off the "

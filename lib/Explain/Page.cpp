@@ -32,7 +32,7 @@ summary { cursor: pointer; font-weight: 600 } summary span { color: var(--soft);
 table { border-collapse: collapse } th, td { text-align: left; vertical-align: top; padding: .1rem 1rem .1rem 0 }
 .number { text-align: right; font-variant-numeric: tabular-nums }
 .source { width: 100% } .source td:first-child { color: var(--soft); text-align: right; width: 2rem }
-.source td:nth-child(2) { white-space: pre-wrap; width: 55% }
+.source td:nth-child(2) { white-space: pre-wrap; width: 55%; text-indent: 12ch hanging }
 .decided { background: var(--panel); border-block: 1px solid var(--rule) }
 .decided small { margin-left: 1rem } .decided em { color: var(--soft); font-style: normal }
 .decided .warning { color: var(--warn) }
