@@ -59,10 +59,6 @@ std::string adviceForName(StringRef name,
           .Case("float",
                 "; the float types are f64, f32 and narrower, 'inf' is a "
                 "constant, and '.to' converts")
-          .Cases({"device_print", "static_print", "printf"},
-                 "; write 'print(\"x\", x)'")
-          .Cases({"device_assert", "static_assert"},
-                 "; write 'assert test, \"text\"'")
           .Cases({"np", "numpy", "math", "torch", "tl"},
                  "; Kiln's functions, such as 'exp', need no prefix")
           .Default(formulaFor(name));

@@ -7,6 +7,7 @@
 
 #include "Debugging.h"
 
+#include "Limits.h"
 #include "OpenSizes.h"
 
 #include "kiln/Dialect/Tile/IR/DebugOps.h"
@@ -87,6 +88,9 @@ void Line::add(const Object &object) {
     add(start);
     addText(":");
     add(emit.map<arith::AddIOp>(start, lengthOf(emit, *tile)));
+  } else if (const auto *formatted = object.as<Formatted>()) {
+    for (const Object &part : formatted->parts)
+      add(part);
   } else if (const auto *tuple = object.as<Tuple>()) {
     addList(tuple->members, "(", tuple->members.size() == 1 ? ",)" : ")");
   } else {
@@ -151,6 +155,36 @@ FailureOr<tile::PrintOp> Line::printIf(const Object &condition,
       StringAttr());
 }
 
+static LogicalResult checkShowable(Emitter &emit, const Object &object) {
+  if (const auto *tensor = object.as<Tensor>())
+    return emit.error() << "'" << tensor->name
+                        << "' is a whole tensor; print its '.shape', or read "
+                           "a part with subscripts in a 'parallel' loop";
+  return success();
+}
+
+Evaluated formatString(Emitter &emit, std::vector<Object> parts) {
+  std::string text;
+  for (const Object &part : parts) {
+    TRY(checkShowable(emit, part));
+    text += part.as<Text>() ? part.as<Text>()->text : spell(part);
+  }
+  if (std::ssize(text) > kMaxFileBytes)
+    return emit.error() << "this string is longer than the limit of "
+                        << kMaxFileBytes << " bytes";
+  if (llvm::all_of(parts, isConstant))
+    return Object(Text{text});
+  // Counted as a tuple, it cannot double without bound.
+  std::vector<Object> flat;
+  for (const Object &part : parts)
+    if (const auto *inner = part.as<Formatted>())
+      llvm::append_range(flat, inner->parts);
+    else
+      flat.push_back(part);
+  TRY(emit.makeTuple(flat));
+  return Object(Formatted{std::move(flat)});
+}
+
 Evaluated print(const Call &call) {
   Emitter &emit = call.emit;
   if (emit.calls.empty())
@@ -169,10 +203,7 @@ Evaluated print(const Call &call) {
   }
   Line line(emit);
   for (auto [index, object] : llvm::enumerate(call.rest.positional)) {
-    if (const auto *tensor = object.as<Tensor>())
-      return emit.error() << "'" << tensor->name
-                          << "' is a whole tensor; print its '.shape', or read "
-                             "a part with subscripts in a 'parallel' loop";
+    TRY(checkShowable(emit, object));
     if (index > 0)
       line.add(separator);
     line.add(object);
@@ -182,13 +213,16 @@ Evaluated print(const Call &call) {
 }
 
 LogicalResult checkAtRunTime(Emitter &emit, const Array &holds,
-                             StringRef message) {
-  message.consume_front("assert ");
+                             const Object &message, StringRef summary) {
   Line line(emit);
-  line.addText("assertion failed: " + message);
+  line.addText("assertion failed: ");
+  const auto *text = message.as<Text>();
+  bool isSource = text && text->text == summary;
+  summary.consume_front("assert ");
+  line.add(isSource ? Text{summary.str()} : message);
   Object fails = emit.map<arith::XOrIOp>(emit.convert(holds, Element::Bool),
                                          emit.integer(1, Element::Bool));
-  TRY(line.printIf(fails)).setAssertion(message);
+  TRY(line.printIf(fails)).setAssertion(summary);
   return success();
 }
 

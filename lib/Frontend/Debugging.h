@@ -8,12 +8,17 @@
 
 namespace kiln::frontend {
 
+/// An f-string of these parts: a plain string if all are constants.
+Evaluated formatString(Emitter &emit, std::vector<Object> parts);
+
 /// The builtin `print`.
 Evaluated print(const Call &call);
 
-/// Ends the kernel with `message` unless each element of `holds` is true.
+/// Ends the kernel unless each element of `holds` is true. It first prints
+/// `message`, which is a string or an f-string, and the error quotes `summary`.
 mlir::LogicalResult checkAtRunTime(Emitter &emit, const Array &holds,
-                                   llvm::StringRef message);
+                                   const Object &message,
+                                   llvm::StringRef summary);
 
 /// Prints a line whenever an access reaches outside its tensor. Each subscript
 /// is a tile or integers, and those that have axes broadcast to `gathered`.

@@ -1,6 +1,7 @@
 // Evaluates expressions.
 
 #include "Advice.h"
+#include "Debugging.h"
 #include "Evaluator.h"
 #include "Limits.h"
 #include "Views.h"
@@ -79,6 +80,8 @@ Evaluated Evaluator::evaluateCompound(const Expr &expression) {
     return binary(emit, expression.operators[0], operands[0], operands[1]);
   case Expr::Subscript:
     return subscript(operands[0], operands[1]);
+  case Expr::Formatted:
+    return formatString(emit, std::move(operands));
   case Expr::Slice:
     return Object(Slice{operands[0], operands[1], operands[2]});
   case Expr::Attribute:

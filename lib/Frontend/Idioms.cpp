@@ -25,10 +25,24 @@ StringRef adviceForIdiom(StringRef name) {
             "; a constant stands at the top level, as in 'BLOCK = 128'")
       .Case("static_range",
             "; 'for' over a tuple is unrolled, and 'range' is a loop")
+      .Cases({"device_print", "static_print", "printf", "breakpoint"},
+             "; write 'print(\"x\", x)'")
+      .Cases({"str", "format"}, "; write an f-string, as in 'f\"x is {x}\"'")
+      .Case("float", "; write 'x.to(f32)'")
+      .Case("double", "; write 'x.to(f64)'")
+      .Case("half", "; write 'x.to(f16)'")
+      .Case("bfloat16", "; write 'x.to(bf16)'")
+      .Case("int", "; write 'x.to(i32)'")
+      .Case("long", "; write 'x.to(i64)'")
+      .Cases({"item", "clone", "detach"},
+             "; leave it out, since a value is a number or an array that never "
+             "changes")
+      .Cases({"flatten", "ravel"}, "; write 'x.reshape([-1])'")
+      .Cases({"expand", "expand_as"}, "; write 'broadcast_to(x, axes)'")
       .Cases({"static_assert", "device_assert"}, "; write 'assert'")
       .Cases(
           {"multiple_of", "max_contiguous", "debug_barrier", "contiguous"},
-          "; leave it out, since the compiler sees to alignment and barriers")
+          "; leave it out, since the compiler handles alignment and barriers")
       .Cases({"empty", "empty_like"},
              "; write 'zeros' in a kernel, or 'scratch' in host code")
       .Case("trans", "; write 'x.T'")

@@ -196,6 +196,9 @@ private:
     const auto *symbol = llvm::find_if(
         kSymbols, [&](StringRef each) { return rest.starts_with(each); });
     if (symbol == std::end(kSymbols)) {
+      if (rest.starts_with("\u00A0"))
+        return error() << "this is a no-break space, as text from a web page "
+                          "may have; replace it with a plain space";
       if (!llvm::isASCII(peek()))
         return error() << "only ASCII may stand outside comments and strings";
       if (!llvm::isPrint(peek()))
@@ -220,9 +223,8 @@ private:
   }
 
   LogicalResult lexString(StringRef prefix) {
-    if (prefix.find_first_of("bBfF") != StringRef::npos)
-      return error() << "Kiln has no f-strings or bytes; write a plain string, "
-                        "and give 'print' each value as an argument";
+    if (prefix.contains_insensitive('b'))
+      return error() << "Kiln has no bytes; write a plain string";
     Token token{Token::String, rest, line, column};
     advance(prefix.size());
     bool isTriple = peek(1) == peek() && peek(2) == peek();
@@ -231,6 +233,14 @@ private:
     while (!rest.starts_with(quote)) {
       if (rest.empty() || (atLineEnd() && !isTriple))
         return error(token) << "this string is never closed";
+      if (prefix.contains_insensitive('f') &&
+          (peek() == '{' || peek() == '}')) {
+        if (peek(1) != peek()) {
+          TRY(lexField(token));
+          continue;
+        }
+        advance();
+      }
       if (peek() == '\\') {
         if (!prefix.contains_insensitive('r')) {
           TRY(lexEscape(token.contents));
@@ -238,6 +248,8 @@ private:
         }
         token.contents += '\\';
         advance();
+        if (peek() == '{' || peek() == '}')
+          continue;
       }
       token.contents += atLineEnd() ? '\n' : peek();
       advance();
@@ -245,6 +257,31 @@ private:
     advance(quote.size());
     token.spelling = token.spelling.drop_back(rest.size());
     tokens.push_back(std::move(token));
+    return success();
+  }
+
+  /// Ends `text` at a field of an f-string, and begins it anew after the field.
+  LogicalResult lexField(Token &text) {
+    if (peek() == '}')
+      return error() << "write '}}' for a brace in an f-string";
+    size_t outside = brackets.size();
+    if (std::ssize(brackets) > kMaxNesting)
+      return error() << "this is nested deeper than the limit of "
+                     << kMaxNesting;
+    text.spelling = text.spelling.drop_back(rest.size());
+    tokens.push_back(text);
+    TRY(lexSymbol());
+    tokens.back().kind = Token::Field;
+    while (brackets.size() > outside) {
+      if (atLineEnd())
+        return error(brackets[outside]) << "this '{' is never closed";
+      if (brackets.size() == outside + 1 &&
+          (peek() == ':' || (peek() == '!' && peek(1) != '=')))
+        return error() << "a field of an f-string takes no format; write only "
+                          "the expression, as in '{x}' or '{x=}'";
+      TRY(lexToken());
+    }
+    text = {Token::String, rest, line, column};
     return success();
   }
 

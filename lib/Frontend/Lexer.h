@@ -16,6 +16,9 @@ struct Token {
     Name,
     Number,
     String,
+    /// The `{` of a field in an f-string. The field's own tokens and a `}`
+    /// follow, and a `String` stands on either side.
+    Field,
     Symbol,
     Newline,
     Indent,

@@ -128,6 +128,8 @@ std::string describe(const Object &object) {
     return "the type " + spell(object);
   case Kind::Text:
     return "a string";
+  case Kind::Formatted:
+    return "an f-string with run-time values";
   case Kind::Tuple:
     return "a tuple of " + std::to_string(object.as<Tuple>()->members.size());
   case Kind::Array: {

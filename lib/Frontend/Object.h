@@ -20,7 +20,7 @@ using tile::Element;
 // clang-format off
 enum class Kind : uint8_t {
   None, Number, Type, Text, Tuple, Array, Tensor, Tile, Range, Parallel, Slice,
-  Place, Function, Builtin, Symbolic, TensorSpec, Unusable,
+  Place, Function, Builtin, Symbolic, TensorSpec, Unusable, Formatted,
 };
 // clang-format on
 
@@ -78,6 +78,13 @@ struct ElementType {
 struct Text {
   static constexpr Kind kKind = Kind::Text;
   std::string text;
+};
+
+/// An f-string with run-time values in it, which only `print` and `assert`
+/// take.
+struct Formatted {
+  static constexpr Kind kKind = Kind::Formatted;
+  std::vector<Object> parts;
 };
 
 struct Tuple {

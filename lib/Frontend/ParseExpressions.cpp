@@ -191,11 +191,9 @@ Parser::Parsed Parser::parseAtom() {
   Expr atom{Expr::Tuple, here()};
   if (peek().kind == Token::Number)
     return parseNumber(/*negated=*/false);
-  if (peek().kind == Token::String) {
-    atom.kind = Expr::String;
-    while (peek().kind == Token::String)
-      atom.text += tokens[next++].contents;
-  } else if (at("True") || at("False")) {
+  if (peek().kind == Token::String)
+    return parseString();
+  if (at("True") || at("False")) {
     atom.kind = Expr::Bool;
     atom.integer = tokens[next++].spelling == "True";
   } else if (accept("None")) {
@@ -220,6 +218,28 @@ Parser::Parsed Parser::parseAtom() {
     return unexpected("an expression");
   }
   return add(std::move(atom));
+}
+
+Parser::Parsed Parser::parseString() {
+  Expr whole{Expr::Formatted, here()};
+  for (;;) {
+    Expr text{Expr::String, here()};
+    while (peek().kind == Token::String)
+      text.text += tokens[next++].contents;
+    if (peek().kind != Token::Field && whole.operands.empty())
+      return add(std::move(text));
+    if (peek().kind != Token::Field) {
+      whole.operands.push_back(TRY(add(std::move(text))));
+      return add(std::move(whole));
+    }
+    const char *start = tokens[next++].spelling.end();
+    const Expr *field = TRY(parseList());
+    // `{x=}` also shows its own source.
+    if (accept("="))
+      text.text.append(start, peek().spelling.begin());
+    TRY(expect("}"));
+    llvm::append_values(whole.operands, TRY(add(std::move(text))), field);
+  }
 }
 
 Parser::Parsed Parser::parseNumber(bool negated) {

@@ -135,16 +135,20 @@ LogicalResult Parser::parseAssert(Statement &statement) {
   statement.kind = Statement::Assert;
   size_t first = next;
   statement.value = TRY(parseOne());
+  size_t end = next;
   if (accept(",")) {
     const Expr *message = TRY(parseOne());
-    if (message->kind != Expr::String)
+    if (message->kind == Expr::String) {
+      statement.text = message->text;
+      return success();
+    }
+    if (message->kind != Expr::Formatted)
       return emitError(message->location)
-             << "the message of an assert is a plain string";
-    statement.text = message->text;
-    return success();
+             << "the message of an assert is a string or an f-string";
+    statement.message = message;
   }
   statement.text = "assert";
-  for (size_t i = first; i < next; ++i) {
+  for (size_t i = first; i < end; ++i) {
     if (i == first ||
         tokens[i - 1].spelling.end() != tokens[i].spelling.begin())
       statement.text += ' ';

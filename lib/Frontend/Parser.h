@@ -53,6 +53,7 @@ private:
   Parsed parseCall(const Expr *callee);
   Parsed parseSubscript();
   Parsed parseAtom();
+  Parsed parseString();
   Parsed parseNumber(bool negated);
   bool atExpression() const;
 

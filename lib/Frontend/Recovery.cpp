@@ -55,6 +55,7 @@ static bool reads(const Statement &statement,
                   const std::set<std::string> &names) {
   std::set<std::string> read;
   addNames(statement.value, read);
+  addNames(statement.message, read);
   for (const Expr *target : statement.targets)
     addNames(target, read);
   return llvm::any_of(
@@ -176,7 +177,7 @@ void Recovery::checkSpelling(const Expr &expression, const Site &site,
     if (std::vector<std::string> known = listAttributes();
         !llvm::is_contained(known, expression.text))
       report(expression.location,
-             "nothing has a '." + expression.text + "'" +
+             "Kiln has no '." + expression.text + "'" +
                  adviceForAttribute(expression.text, known));
   if (expression.kind != Expr::Call)
     return;
@@ -216,8 +217,9 @@ void Recovery::checkSpelling(const Statement &statement, const Site &site) {
         checkSpelling(*parameter.annotation, site, locals);
     for (const Expr *target : each.targets)
       checkSpelling(*target, site, locals);
-    if (each.value)
-      checkSpelling(*each.value, site, locals);
+    for (const Expr *read : {each.value, each.message})
+      if (read)
+        checkSpelling(*read, site, locals);
   });
 }
 

@@ -107,8 +107,9 @@ static void recordMentions(const Expr &expression,
 
 static void recordMentions(const Statement &statement,
                            llvm::StringMap<unsigned> &lastLines) {
-  if (statement.value)
-    recordMentions(*statement.value, lastLines);
+  for (const Expr *read : {statement.value, statement.message})
+    if (read)
+      recordMentions(*read, lastLines);
   for (const Expr *target : statement.targets)
     recordMentions(*target, lastLines);
   for (const Statement &inner :

@@ -186,20 +186,27 @@ LogicalResult Evaluator::require(const Object &condition, StringRef message) {
 }
 
 LogicalResult Evaluator::runAssert(const Statement &statement) {
-  if (!emit.inKernel)
-    return require(TRY(evaluateCondition(*statement.value)), statement.text);
   // An assert that is off must still be a valid program, so it is built in a
   // branch that is then thrown away.
   scf::IfOp unchecked;
-  if (textOfDefine(kCheckedAsserts).empty()) {
+  if (emit.inKernel && textOfDefine(kCheckedAsserts).empty()) {
     unchecked = draftBranch(emit, emit.integer(0, Element::Bool).value);
     emit.setInsertionPointToEnd(unchecked.thenBlock());
   }
-  Object condition = TRY(evaluate(*statement.value));
-  if (condition.as<Array>())
-    TRY(checkAtRunTime(emit, *condition.as<Array>(), statement.text));
+  Object condition = TRY(emit.inKernel ? evaluate(*statement.value)
+                                       : evaluateCondition(*statement.value));
+  Object message = Text{statement.text};
+  if (statement.message)
+    message = TRY(evaluate(*statement.message));
+  const auto *text = message.as<Text>();
+  if (emit.inKernel && condition.as<Array>())
+    TRY(checkAtRunTime(emit, *condition.as<Array>(), message, statement.text));
+  else if (text)
+    TRY(require(TRY(truthOf(emit, condition)), text->text));
   else
-    TRY(require(TRY(truthOf(emit, condition)), statement.text));
+    return emit.error(statement.message->location)
+           << "this assert is checked before any kernel runs, so its message "
+              "can show only constants";
   if (unchecked) {
     emit.setInsertionPointAfter(unchecked);
     unchecked.erase();

@@ -5,6 +5,7 @@
 import contextlib
 import io
 import os
+import warnings
 
 import kiln
 import numpy as np
@@ -15,7 +16,7 @@ from numpy.testing import assert_array_equal as same
 
 def halve(x: f32["N"], y: out[f32["N"]]):
     for i in parallel(tiles(N, 2)):
-        assert x[i] >= 0, "x is negative"
+        assert x[i] >= 0, f"{x[i]} is negative"
         print("odd", x[i], where=x[i] % 2 == 1)
         y[i] = x[i] / 2
 
@@ -27,12 +28,12 @@ assert printed.getvalue() == "(i=0:2) [1] odd 3\n"
 
 checked = kiln.kernel(checks="all")(halve)
 for kernel in checked, checked.specialize(N=3):
-    with raises(RuntimeError, "debugging.py:18:9: error: (i=2:3) [2] assertion failed: x is neg"):
+    with raises(RuntimeError, "debugging.py:19:9: error: (i=2:3) [2] assertion failed: -2 is neg"):
         kernel(x)
 os.environ["KILN_CHECKS"] = "asserts"
-with raises(RuntimeError, "x is negative"):
+with raises(RuntimeError, "-2 is negative"):
     kiln.kernel(halve)(x)
-same(kiln.kernel(halve, checks="")(x), x / 2)
+same(kiln.kernel(halve, checks=False)(x), x / 2)
 del os.environ["KILN_CHECKS"]
 
 
@@ -54,15 +55,18 @@ def roots(x: f32["M", "N"], y: out[f32["M"]]):
 
 x = np.arange(1, 19, dtype="float32").reshape(3, 6)
 saved = kiln.debug.variables(roots, "terms, total,totals,count", x)
-assert saved.keys() == {"total.43", "terms.46", "terms.46-2", "total.47", "count.51", "totals"}
-same(saved["terms.46"], x)
-same(saved["terms.46-2"], x * x)
-same(saved["total.47"], [(x * x)[:, :4].sum(1), (x * x).sum(1)])
+assert saved.keys() == {"total.44", "terms.47", "terms.47-2", "total.48", "count.52", "totals"}
+same(saved["terms.47"], x)
+same(saved["terms.47-2"], x * x)
+same(saved["total.48"], [(x * x)[:, :4].sum(1), (x * x).sum(1)])
 same(saved["totals"], (x * x).sum(1) - 1)
-same(saved["count.51"], [0, 2, 3])
+same(saved["count.52"], [0, 2, 3])
 with raises(RuntimeError, "'roots' assigns no value and no scratch tensor to that name"):
     kiln.debug.variables(roots, "term", x)
+with warnings.catch_warnings(record=True) as caught:
+    assert not kiln.debug.variables(roots, "count", x[:1])
+assert "nothing is saved for 'count'" in str(caught[0].message)
 
 kiln.debug.find_nan(roots, x)
-with raises(RuntimeError, "debugging.py:52:16: error: the first NaN arises here, from -1"):
+with raises(RuntimeError, "debugging.py:53:16: error: the first NaN arises here, from -1"):
     kiln.debug.find_nan(roots, 0 * x)

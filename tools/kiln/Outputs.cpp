@@ -1,6 +1,7 @@
 // Shows the results of `kiln run`, and writes them to files.
 
 #include "Outputs.h"
+#include "Calls.h"
 
 #include "kiln/Execution/TensorFiles.h"
 #include "kiln/Package/Files.h"
@@ -52,6 +53,13 @@ Exit showSaved(const Arguments &options, interpreter::Recording &recording) {
   package::Files files;
   for (const interpreter::SavedArray &array : *arrays)
     show(options, array.name, array.tensor, array.axes, files);
+  for (const std::string &variable : listedBy(options, kSaveOption))
+    if (llvm::none_of(*arrays, [&](const interpreter::SavedArray &array) {
+          return array.name.substr(0, array.name.find_first_of(".-")) ==
+                 variable;
+        }))
+      warnOfValue("nothing is saved for '" + variable +
+                  "', since this call ran no line that assigns to it");
   return write(options, files);
 }
 

@@ -35,6 +35,7 @@ struct Expr {
     Float,       ///< `real`
     Bool,        ///< `integer`
     String,      ///< `text`
+    Formatted,   ///< An f-string: its texts and its fields, in order.
     None,        ///< Also a part of a slice that is left out.
     Tuple,       ///< The members; a list is a tuple too.
     Unary,       ///< `text` is "-", "+", "~" or "not".
@@ -76,7 +77,7 @@ struct Statement {
     For,      ///< `targets[0]` in `value`, `body`
     While,    ///< `value`, `body`
     With,     ///< `value`, `body`
-    Assert,   ///< `value`, and its message in `text`
+    Assert,   ///< `value`, and its `text` or its `message`
     Return,   ///< `value`
     Define,   ///< The function `text`: `sizes`, `names`, `doc`, `body`
     Import,   ///< from `text` import `names`, or all where there are none
@@ -86,6 +87,8 @@ struct Statement {
   mlir::Location location;
   const Expr *value = nullptr;
   std::vector<const Expr *> targets = {};
+  /// The f-string of an assert, if it has one.
+  const Expr *message = nullptr;
   Operator op = Operator::Add;
   std::vector<Statement> body = {}, otherwise = {};
   std::string text = {}, doc = {};

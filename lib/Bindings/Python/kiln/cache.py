@@ -174,21 +174,21 @@ def compile(
     defines: Mapping[str, object] | None = None,
     *,
     targets: str | Sequence[str] = (),
-    checks: str | None = None,
+    checks: str | bool | None = None,
     options: str | Sequence[str] = (),
 ) -> Library:
     """Compiles a file, the text of a program, or a list of those.
 
     `defines` are `-D` options, and `options` are further words for `kiln build`. Without
     `targets`, the program is checked now and built for each GPU when a call first meets it.
-    `checks` is "asserts", "bounds" or "all", and is by default the variable KILN_CHECKS.
+    `checks` is "asserts", "bounds", or "all" or True. Its default is the variable KILN_CHECKS.
     """
     sources = [source] if isinstance(source, str | os.PathLike) else source
     files = [as_file(each) for each in sources]
     settings = [f"-D{name}={spell(value)}" for name, value in sorted((defines or {}).items())]
     further = ["--keep-paths", *(shlex.split(options) if isinstance(options, str) else options)]
     if checks := os.environ.get("KILN_CHECKS") if checks is None else checks:
-        further += ["--checks", checks]
+        further += ["--checks", "all" if checks is True else checks]
     if targets:
         further += ["--target", targets if isinstance(targets, str) else ",".join(targets)]
     cwd = os.getcwd() if options else None

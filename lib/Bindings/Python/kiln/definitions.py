@@ -20,7 +20,7 @@ from kiln.signature import Signature
 class Definition(Kernel):
     """An entry or a helper. Calling an entry compiles it for the device of its arguments."""
 
-    def __init__(self, name: str, is_entry: bool, checks: str | None = None) -> None:
+    def __init__(self, name: str, is_entry: bool, checks: str | bool | None = None) -> None:
         super().__init__(name)
         self.is_entry, self.checks = is_entry, checks
         # The entry, and the values of the Python names with which it was compiled.
@@ -71,7 +71,7 @@ class Definition(Kernel):
 
 class PythonKernel(Definition):
     def __init__(
-        self, function: FunctionType, enclosing: Mapping[str, Any], checks: str | None = None
+        self, function: FunctionType, enclosing: Mapping[str, Any], checks: str | bool | None = None
     ) -> None:
         # A module that is imported again may have been edited.
         linecache.checkcache(function.__code__.co_filename)
@@ -106,10 +106,10 @@ class Specialized(Definition):
 
 
 @overload
-def kernel(function: Callable[..., Any], *, checks: str | None = None) -> Definition: ...
+def kernel(function: Callable[..., Any], *, checks: str | bool | None = None) -> Definition: ...
 @overload
-def kernel(*, checks: str | None = None) -> Callable[[Callable[..., Any]], Definition]: ...
-def kernel(function: Any = None, *, checks: str | None = None) -> Any:
+def kernel(*, checks: str | bool | None = None) -> Callable[[Callable[..., Any]], Definition]: ...
+def kernel(function: Any = None, *, checks: str | bool | None = None) -> Any:
     """Makes a function an entry, which Kiln compiles and Python never runs.
 
         @kiln.kernel
