@@ -180,6 +180,7 @@ FailureOr<std::string> emitPtx(ArrayRef<gpu::GPUModuleOp> modules,
   if (std::optional<Failure> trouble = linkLibdevice(backEnd, *whole))
     return report(context, *trouble);
   backEnd.optimize(*whole, llvm::OptimizationLevel::O3);
+  llvm::for_each(*whole, narrowIndices);
   llvm::for_each(*whole, expandDivisions);
   llvm::for_each(*whole, protectInvariantOperands);
   Result<std::string> ptx =

@@ -56,6 +56,10 @@ private:
   std::unique_ptr<llvm::TargetMachine> machine;
 };
 
+/// Does 64-bit arithmetic in 32 bits where its values are known to fit. This
+/// runs after the optimiser, which would widen some of it again.
+void narrowIndices(llvm::Function &kernel);
+
 /// ptxas divides 64-bit integers in a subroutine. Once a lone thread calls it,
 /// every caller counts as divergent and loses its uniform registers. So a
 /// kernel that elects a thread divides in line.

@@ -34,6 +34,8 @@ public:
   }
 
   LogicalResult emitLaunch();
+  /// Adds to `guard`, which may be null, the kernel's condition on its grid.
+  LogicalResult guardGrid(Value &guard);
 
 private:
   Value constant(int64_t value, unsigned width = 64) {
@@ -76,6 +78,21 @@ Value KernelBinder::computeOnHost(Value value) {
       return {};
   builder.clone(*op, onHost);
   return onHost.lookup(value);
+}
+
+LogicalResult KernelBinder::guardGrid(Value &guard) {
+  for (auto grid : kernel.getOps<warp::GridOp>()) {
+    auto bounds = grid->getAttrOfType<DenseI64ArrayAttr>(warp::kWithinAttr);
+    if (!bounds || bounds.size() != 2)
+      continue;
+    Value blocks = computeOnHost(grid.getBlocks());
+    if (!blocks)
+      return failure();
+    Value fits = compare(arith::CmpIPredicate::ule, blocks, bounds[1]);
+    guard =
+        guard ? arith::AndIOp::create(builder, location, guard, fits) : fits;
+  }
+  return success();
 }
 
 Value KernelBinder::emitGrid(warp::LaunchAttr shape) {
@@ -212,6 +229,10 @@ static LogicalResult bindLaunch(gpu::LaunchFuncOp unbound,
     name =
         leaders.back()->getAttrOfType<FlatSymbolRefAttr>(warp::kFallbackAttr);
     Value guard = variant->emitGuard(builder, unbound);
+    for (gpu::GPUFuncOp kernel : variant->kernels)
+      if (failed(
+              KernelBinder(builder, unbound, kernel, Value()).guardGrid(guard)))
+        return failure();
     if (guard && !name)
       return leaders.back()->emitOpError(
           "has conditions, so it needs a warp.fallback");

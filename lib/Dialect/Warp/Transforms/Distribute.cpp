@@ -4,6 +4,7 @@
 #include "kiln/Dialect/Tile/IR/DebugOps.h"
 #include "kiln/Dialect/Tile/Transforms/DeadOps.h"
 #include "kiln/Dialect/Tile/Transforms/Queries.h"
+#include "kiln/Dialect/Warp/Analysis/Indices.h"
 #include "kiln/Dialect/Warp/Analysis/Kernel.h"
 
 #include "kiln/Dialect/Warp/Transforms/Passes.h"
@@ -19,8 +20,13 @@ namespace {
 
 /// With 132 blocks in flight, bands this high make their tiles about a square.
 constexpr int64_t kBandRows = 16;
+/// Memory takes scattered reads better than scattered writes, so the blocks in
+/// flight write long runs of a transposed tensor.
+constexpr int64_t kTransposedBandRows = 128;
 /// An outer loop with this many iterations for each cluster balances by itself.
 constexpr int64_t kIterationsPerCluster = 8;
+/// A grid has room for this many blocks, and their indices have 32 bits.
+constexpr int64_t kMostBlocks = INT32_MAX;
 
 /// Arithmetic on counts and indices, none of which is negative.
 struct Counter : ImplicitLocOpBuilder {
@@ -46,6 +52,15 @@ struct Counter : ImplicitLocOpBuilder {
     for (Value value : values)
       result = mul(result, value);
     return result;
+  }
+  /// `value`, which is known not to exceed `highest`, in a form that shows
+  /// that.
+  Value atMost(Value value, uint64_t highest) {
+    uint64_t mask = llvm::maskTrailingOnes<uint64_t>(llvm::bit_width(highest));
+    if (highest > kMostBlocks || rangeOf(value).getUnsignedMax().ule(mask))
+      return value;
+    return createOrFold<arith::AndIOp>(value,
+                                       number(static_cast<int64_t>(mask)));
   }
 };
 
@@ -181,12 +196,35 @@ private:
   Value size, first, round, count;
 };
 
+/// Whether the host leaves the calls with more than `kMostBlocks` iterations to
+/// the general variant. Tilings are spared that test, which each would repeat.
+bool isBounded(tile::ParallelOp loop) {
+  auto kernel = dyn_cast<gpu::GPUFuncOp>(loop->getParentOp());
+  return kernel && kernel->hasAttr(kFallbackAttr) &&
+         !kernel->hasAttr(kTilingAttr) &&
+         collect<tile::ParallelOp>(kernel).size() == 1;
+}
+
+/// Whether a bounded loop gets a block for each iteration.
+bool getsWholeGrid(tile::ParallelOp loop) {
+  auto kernel = cast<gpu::GPUFuncOp>(loop->getParentOp());
+  return !loop.getCluster() &&
+         llvm::none_of(kernel.getOps<RingOp>(),
+                       std::mem_fn(&RingOp::hasMbarriers));
+}
+
 /// Replaces `loop` by a `for` over a share of its iterations. Gives where that
 /// share begins in a loop that carries on the numbering.
 Value lower(tile::ParallelOp loop, Share share) {
   Counter b(loop.getLoc(), loop);
   SmallVector<Value> counts = countClusters(b, loop);
   Value total = b.product(counts);
+  bool bounded = isBounded(loop);
+  if (bounded) {
+    total = b.atMost(total, kMostBlocks);
+    for (Value &count : counts)
+      count = b.atMost(count, kMostBlocks);
+  }
   Block *body = loop.getBody();
   auto nested =
       body->empty() ? nullptr : dyn_cast<tile::ParallelOp>(body->back());
@@ -208,6 +246,9 @@ Value lower(tile::ParallelOp loop, Share share) {
         accessIf(b.less(inner.first, one), print);
   }
   std::optional<size_t> rows = findSharingIndex(loop);
+  int64_t band = kBandRows;
+  if (!rows && (rows = findTransposingIndex(loop)))
+    band = kTransposedBandRows;
   std::optional<Pairing> pairing;
   if (!nested && rows != counts.size() - 2 && isUneven(loop)) {
     rows.reset();
@@ -218,6 +259,11 @@ Value lower(tile::ParallelOp loop, Share share) {
       b, own.first, pairing ? pairing->getCount() : total, own.step,
       nested ? ValueRange(inner.first) : ValueRange());
   steps->setAttr(kTilesAttr, b.getUnitAttr());
+  if (bounded && !isUneven(loop) && getsWholeGrid(loop)) {
+    Counter before(loop.getLoc(), steps);
+    steps.setUpperBound(before.add(share.first, before.number(1)));
+    steps.setStep(before.number(1));
+  }
   Value rest = b.rem(pairing ? pairing->countDeals(total) : total, share.step);
   Value next = b.sub(b.pick(b.less(share.first, rest),
                             b.add(share.first, share.step), share.first),
@@ -230,14 +276,16 @@ Value lower(tile::ParallelOp loop, Share share) {
   Value item = steps.getInductionVar();
   SmallVector<Value> indices =
       rows ? unravelInBands(b, item, counts, *rows,
-                            kBandRows / clusterShapeOf(loop)[*rows])
+                            band / clusterShapeOf(loop)[*rows])
            : unravel(b, pairing ? pairing->getItem(item) : item, counts, 1);
   if (pairing)
     indices.back() = pairing->fold(indices.back(), counts.back());
   if (loop.getCluster())
     placeInCluster(b, loop, indices);
-  for (auto [argument, index] : llvm::zip(body->getArguments(), indices))
-    argument.replaceAllUsesWith(index);
+  for (auto [argument, index, count] :
+       llvm::zip(body->getArguments(), indices, loop.getCounts()))
+    argument.replaceAllUsesWith(
+        b.atMost(index, rangeOf(count).getUnsignedMax().getZExtValue() - 1));
   steps.getBody()->getOperations().splice(b.getInsertionPoint(),
                                           body->getOperations());
   loop.erase();
@@ -259,8 +307,12 @@ LogicalResult distribute(gpu::GPUFuncOp kernel, const target::Architecture &) {
   if (skipsIterations(kernel))
     kernel->setAttr(kDynamicAttr, b.getUnitAttr());
   Value size = b.number(blocks);
-  if (loops.size() == 1)
-    GridOp::create(b, b.mul(b.product(countClusters(b, loops.front())), size));
+  if (loops.size() == 1) {
+    auto grid = GridOp::create(
+        b, b.mul(b.product(countClusters(b, loops.front())), size));
+    if (isBounded(loops.front()))
+      grid->setAttr(kWithinAttr, b.getDenseI64ArrayAttr({0, kMostBlocks}));
+  }
   // The blocks that share an iteration count as one.
   if (!collect<PartOp>(kernel).empty())
     size = PartsOp::create(b);

@@ -76,10 +76,12 @@ LogicalResult makeVariants(gpu::GPUFuncOp kernel,
     requireMultiple(kernel, view.getDimensions().back(), fullVectorOf(access));
     for (Value stride : view.getStrides())
       requireMultiple(kernel, stride, fullVectorOf(access));
+    // Positions then have 32 bits, but a flat tensor may well need more.
+    if (mayUseTma || view.getType().getRank() > 1)
+      requireWithin(kernel, view.getDimensions(), kLargestMappedDimension);
     if (!mayUseTma)
       continue;
-    // A producer that gathers then checks its subscripts in 32 bits.
-    requireWithin(kernel, view.getDimensions(), kLargestMappedDimension);
+
     if (access.getGatherRank() == 0 || findPages(access))
       requireWithin(kernel, view.getStrides(), kLargestMappedStride);
   }

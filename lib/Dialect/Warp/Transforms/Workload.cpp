@@ -39,6 +39,22 @@ std::optional<size_t> findSharingIndex(tile::ParallelOp loop) {
   return std::nullopt;
 }
 
+std::optional<size_t> findTransposingIndex(tile::ParallelOp loop) {
+  auto indices = loop.getBody()->getArguments();
+  if (!collectMatmuls(loop).empty())
+    return std::nullopt;
+  for (auto store : collect<tile::StoreOp>(loop)) {
+    if (store.getCapacities().size() < 2 || !isContiguous(store))
+      continue;
+    Slice column(loop.getRegion());
+    column.add(store.getSubscripts().back());
+    for (BlockArgument index : llvm::reverse(indices.drop_back()))
+      if (column.contains(index) && !column.contains(indices.back()))
+        return index.getArgNumber();
+  }
+  return std::nullopt;
+}
+
 bool isUneven(tile::ParallelOp loop) {
   Slice control(loop.getRegion(), [](Value value) {
     return isa_and_present<tile::LoadOp>(value.getDefiningOp());

@@ -14,6 +14,10 @@ inline constexpr llvm::StringLiteral kDynamicAttr = "warp.dynamic";
 /// is the same along the one, and another along the other.
 std::optional<size_t> findSharingIndex(tile::ParallelOp loop);
 
+/// In a kernel without matmuls, an earlier index along which the rows of a
+/// store run, while the last index moves it to other rows.
+std::optional<size_t> findTransposingIndex(tile::ParallelOp loop);
+
 /// Whether the number of steps of some matmul's loop is computed from the last
 /// index, as it is under a triangular mask.
 bool isUneven(tile::ParallelOp loop);

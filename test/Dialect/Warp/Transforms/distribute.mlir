@@ -35,4 +35,22 @@ gpu.module @sm_90a attributes {warp.target = #sm_90a} {
     }
     gpu.return
   }
+
+  // A variant may leave huge grids to its fallback. Each block then has one iteration, and its
+  // indices have the bits that the conditions allow.
+  // CHECK-LABEL: gpu.func @bounded
+  // CHECK:       warp.grid {{.*}} {warp.within = array<i64: 0, 2147483647>}
+  // CHECK:       %[[FIRST:.*]] = warp.block_index
+  // CHECK:       %[[END:.*]] = arith.addi %[[FIRST]], %c1
+  // CHECK:       scf.for %{{.*}} = %[[FIRST]] to %[[END]] step %c1
+  // CHECK:         %[[ROW:.*]] = arith.andi %{{.*}}, %c1023
+  // CHECK:         tile.store %[[ROW]]
+  gpu.func @bounded(%p: !llvm.ptr<1>, %n: i64 {warp.within = array<i64: 1, 1000>}, %columns: i64)
+      kernel attributes {warp.compute_warps = 4, warp.fallback = @two_indices} {
+    %y = tile.view %p[%n] strides[] : !llvm.ptr<1> -> !tile.tensor<?xi64>
+    tile.parallel (%row, %column) in (%n, %columns) {
+      tile.store %row, %y[%column] : i64 -> !tile.tensor<?xi64>
+    }
+    gpu.return
+  }
 }

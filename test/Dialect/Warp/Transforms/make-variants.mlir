@@ -4,8 +4,10 @@
 
 gpu.module @sm_90a attributes {warp.target = #sm_90a} {
   // CHECK-LABEL: gpu.func @rows(
-  // CHECK-SAME:  %arg0: !llvm.ptr<1> {warp.multiple_of = 16 : i64}, %arg1: i64,
-  // CHECK-SAME:  %arg2: i64 {warp.multiple_of = 8 : i64}, %arg3: i64 {warp.multiple_of = 8 : i64})
+  // CHECK-SAME:  %arg0: !llvm.ptr<1> {warp.multiple_of = 16 : i64},
+  // CHECK-SAME:  %arg1: i64 {warp.within = array<i64: 1, 1073741824>},
+  // CHECK-SAME:  %arg2: i64 {warp.multiple_of = 8 : i64, warp.within = array<i64: 1, 1073741824>},
+  // CHECK-SAME:  %arg3: i64 {warp.multiple_of = 8 : i64})
   // CHECK-SAME:  warp.fallback = @rows_general
   // CHECK:       gpu.func @rows_general(%arg0: !llvm.ptr<1>, %arg1: i64, %arg2: i64, %arg3: i64)
   gpu.func @rows(%p: !llvm.ptr<1>, %rows: i64, %columns: i64, %stride: i64) kernel {
