@@ -11,6 +11,7 @@ kiln_component(KilnWarpToNVVM
   GlobalAccess.cpp
   KernelLowering.cpp
   Lanewise.cpp
+  LateWaits.cpp
   LongChains.cpp
   MmaRole.cpp
   Parts.cpp

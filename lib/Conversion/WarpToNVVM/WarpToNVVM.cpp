@@ -1,5 +1,6 @@
 // Replaces each planned kernel by a function of one thread's code.
 
+#include "LateWaits.h"
 #include "TensorMemory.h"
 #include "kiln/Conversion/DevicePasses.h"
 #include "kiln/Dialect/Warp/Analysis/Kernel.h"
@@ -83,8 +84,9 @@ LLVM::LLVMFuncOp declareFunction(gpu::GPUFuncOp kernel) {
 
 LogicalResult lowerKernel(gpu::GPUFuncOp kernel,
                           const target::Architecture &target) {
+  LLVM::LLVMFuncOp function = declareFunction(kernel);
   device::KernelLowering lowering(
-      kernel, target, declareFunction(kernel),
+      kernel, target, function,
       declareSharedMemory(kernel->getParentOfType<gpu::GPUModuleOp>()));
   std::optional<device::TensorMemory> tensorMemory;
   if (!warp::collectTensorDots(kernel).empty()) {
@@ -97,6 +99,7 @@ LogicalResult lowerKernel(gpu::GPUFuncOp kernel,
   if (kernel.getOps<warp::RolesOp>().empty())
     device::followEarlierKernel(lowering);
   lowering.lowerBlock(kernel.front());
+  device::fillTimeBeforeWaits(function);
   kernel.erase();
   return failure(lowering.hasFailed());
 }

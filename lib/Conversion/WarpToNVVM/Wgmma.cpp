@@ -4,6 +4,7 @@
 // LLVM moves a use of the sum above the wait unless the wait redefines it.
 
 #include "Descriptors.h"
+#include "LateWaits.h"
 #include "TensorMemory.h"
 #include "kiln/Dialect/Tile/Transforms/Queries.h"
 #include "kiln/Dialect/Warp/Analysis/Products.h"
@@ -186,6 +187,7 @@ void lowerWgmma(KernelLowering &k, warp::DotOp op) {
 void lower(KernelLowering &k, warp::DotWaitOp op) {
   if (k.tensorMemory)
     return k.tensorMemory->lower(op);
+  pinWait(k, op);
   k.setAll(op.getResults(),
            waitFor(k, op.getPending(), k.getAll(op.getInputs())));
 }
