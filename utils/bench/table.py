@@ -28,12 +28,16 @@ from families import (
     experts,
     forms,
     fused,
+    inference,
     layers,
     linear,
     norms,
+    planes,
     products,
     quantised,
+    rowwise,
     scaled,
+    sequences,
     serving,
     streaming,
     sweeps,
@@ -52,9 +56,9 @@ SUITES = {
     # Kernels that are written plainly, and not tuned.
     "general": (serving, layers, bandwidth, forms),
     # Plain kernels of other kinds, whose timings have guided changes to the compiler.
-    "mended": (linear, fused, streaming, epilogues, sweeps),
+    "mended": (linear, fused, streaming, epilogues, sweeps, tokens, scaled, inference, rowwise),
     # Plain kernels of further kinds, for which no part of the compiler was written.
-    "fresh": (tokens, scaled),
+    "fresh": (sequences, planes),
 }
 
 
