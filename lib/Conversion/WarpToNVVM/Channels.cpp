@@ -252,6 +252,24 @@ void lower(KernelLowering &k, warp::DrainOp op) {
     });
 }
 
+/// Whether threads write the stages of `channel`, and WGMMA reads them.
+static bool crossesProxies(warp::ChannelOp channel) {
+  return (!channel.getRing().hasMbarriers() || channel.usesCpAsync()) &&
+         warp::findReaders(channel).async;
+}
+
+/// Whether another wait with a proxy fence follows before any matmul, so that
+/// its fence serves both.
+static bool precedesFence(warp::WaitOp wait) {
+  for (Operation *op = wait->getNextNode(); op; op = op->getNextNode()) {
+    if (auto next = dyn_cast<warp::WaitOp>(op))
+      return crossesProxies(declarationOf(next.getChannel()));
+    if (!isPure(op) || !warp::collect<warp::DotOp>(op).empty())
+      break;
+  }
+  return false;
+}
+
 void lower(KernelLowering &k, warp::WaitOp op) {
   warp::ChannelOp channel = declarationOf(op.getChannel());
   bool hasMbarriers = channel.getRing().hasMbarriers();
@@ -260,9 +278,7 @@ void lower(KernelLowering &k, warp::WaitOp op) {
     cursor.waitUntilFull();
   else if (channel.usesCpAsync())
     NVVM::CpAsyncWaitGroupOp::create(k.b, op.getPending());
-  // Threads have written the stage, and WGMMA is about to read it.
-  if ((!hasMbarriers || channel.usesCpAsync()) &&
-      warp::findReaders(channel).async)
+  if (crossesProxies(channel) && !(hasMbarriers && precedesFence(op)))
     k.fenceProxy();
   if (!hasMbarriers)
     k.barrier();

@@ -91,6 +91,14 @@ Value convertOne(CodeBuilder &b, Value x, bool isUnsigned, Number to) {
 Registers convert(KernelLowering &k, Registers values, Number from, Number to) {
   if (from.type == to.type)
     return values;
+  // The instruction came in the same architecture as `stmatrix`.
+  if (from.type.isF32() && to.type.isTF32() &&
+      k.getTarget().has(target::Capability::Stmatrix))
+    return llvm::map_to_vector(values, [&](Value x) {
+      return k.b.bitcast(
+          k.b.purePtx("cvt.rn.tf32.f32 $0, $1;", k.b.getI32Type(), x),
+          from.type);
+    });
   if (fitsMantissa(from.type, to.type))
     return inPairs(values, [&](ValueRange pair) {
       return integerPairToHalves(k.b, pair, from, to.type);

@@ -109,6 +109,33 @@ static bool isLogistic(Operation *op) {
          llvm::any_of(sum->getOperands(), isExponential);
 }
 
+static Value exponential(CodeBuilder &b, Value x, double factor = 1) {
+  Type type = x.getType();
+  return b.intrinsic(
+      "llvm.nvvm.ex2.approx.ftz", type,
+      arith::MulFOp::create(b, x, b.real(type, factor * llvm::numbers::log2e))
+          .getResult());
+}
+
+/// The `x` of the terms 1 and `tanh(x)` in `f32`, or null for any others.
+static Value findTanhBesideOne(ValueRange terms) {
+  for (int side : {0, 1})
+    if (auto call = terms[side].getDefiningOp<LLVM::CallOp>();
+        call && call.getCallee() == "__nv_tanhf" &&
+        matchPattern(terms[1 - side], m_OneFloat()))
+      return call.getOperand(0);
+  return {};
+}
+
+/// `1 + tanh(x)`, as in GELU, is `2 * sigmoid(2 * x)`. That takes a third of
+/// the instructions, and does not cancel.
+static Value doubleSigmoid(CodeBuilder &b, Value x) {
+  Value half = b.real(x.getType(), 0.5);
+  Value decay = arith::MulFOp::create(b, exponential(b, x, -2), half);
+  return b.intrinsic("llvm.nvvm.rcp.approx.ftz.f", x.getType(),
+                     arith::AddFOp::create(b, decay, half).getResult());
+}
+
 /// An integer as a value and a constant that was added to it.
 static std::pair<Value, int64_t> splitOffset(Value value) {
   int64_t total = 0;
@@ -141,11 +168,10 @@ static Value lowerLane(KernelLowering &k, Operation *op, ValueRange operands) {
     return subtract(b, operands[0], operands[1]);
   if (isa<arith::BitcastOp>(op))
     return b.bitcast(operands[0], type);
-  if (isa<math::ExpOp>(op) && type.isF32()) {
-    Value power = arith::MulFOp::create(b, operands[0],
-                                        b.real(type, llvm::numbers::log2e));
-    return b.intrinsic("llvm.nvvm.ex2.approx.ftz", type, power);
-  }
+  if (isa<math::ExpOp>(op) && type.isF32())
+    return exponential(b, operands[0]);
+  if (Value x = isa<arith::AddFOp>(op) ? findTanhBesideOne(operands) : Value())
+    return doubleSigmoid(b, x);
   if (type.isF32() && isLogistic(op))
     return b.intrinsic("llvm.nvvm.rcp.approx.ftz.f", type, operands[1]);
   if (StringRef name = approximationName(op); !name.empty() && type.isF32())

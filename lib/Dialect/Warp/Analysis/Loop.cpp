@@ -134,4 +134,10 @@ bool countsFromZeroAndRuns(scf::ForOp loop) {
          rangeOf(loop.getUpperBound()).isAllPositive();
 }
 
+bool takesAtMost(Operation *loop, int64_t steps) {
+  auto counted = dyn_cast<scf::ForOp>(loop);
+  return counted && isZeroInteger(counted.getLowerBound()) &&
+         rangeOf(counted.getUpperBound()).getSignedMax().sle(steps);
+}
+
 } // namespace kiln::warp

@@ -45,6 +45,7 @@ kiln_component(KilnWarpTransforms
   Schedule/Schedule.cpp
   ShareOperands.cpp
   SimplifyExtrema.cpp
+  SimplifyGathers.cpp
   SizeRings.cpp
   StageLoads.cpp
   StageStores.cpp

@@ -187,8 +187,9 @@ StringRef EngineChooser::whyNotPrefetched(tile::LoadOp load) {
   std::optional<Loop> loop = Loop::around(load->getBlock());
   if (!loop)
     return "no matmul or loop waits for it";
-  int64_t bytes = 0;
+  int64_t bytes = 0, windows = 0;
   for (auto other : loop->getBody().getOps<tile::LoadOp>()) {
+    windows += other.getTensor() == load.getTensor() ? 1 : 0;
     bytes += bytesOf(other);
     // Staging both passes halves a norm's speed on Hopper.
     if (isReadTwice(other))
@@ -198,10 +199,10 @@ StringRef EngineChooser::whyNotPrefetched(tile::LoadOp load) {
     return "a step loads too little to be worth a barrier";
   if (bytes > target.limits.sharedOptIn / 6 || 3 * bytes > spareBytes)
     return "shared memory has no room for three steps' loads";
-  if (scf::ForOp counted = loop->getCounted();
-      counted && isZeroInteger(counted.getLowerBound()) &&
-      rangeOf(counted.getUpperBound()).getSignedMax().sle(2))
+  if (takesAtMost(loop->getOp(), 2))
     return "its loop has two steps at most";
+  if (windows > 2)
+    return "a step reads several windows of the tensor, which the L1 can serve";
   if (cast<tile::AccessOpInterface>(*load).getGatherRank() > 0 &&
       walksSegment(*loop))
     return "it gathers for a segment, which is seldom as long as a pipeline";

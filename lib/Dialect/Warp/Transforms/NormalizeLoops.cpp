@@ -7,6 +7,8 @@
 #include "kiln/Dialect/Warp/Analysis/Slice.h"
 #include "kiln/Dialect/Warp/Transforms/Passes.h"
 
+#include "mlir/Dialect/SCF/Utils/Utils.h"
+
 using namespace mlir;
 
 namespace kiln::warp {
@@ -173,6 +175,28 @@ void GuardedLoop::compact() {
   loop.erase();
 }
 
+/// Unrolls an innermost loop that loads in a few steps, so that all its loads
+/// are in flight together. One that reduces or multiplies gains more by being
+/// pipelined.
+void unrollIfShort(scf::ForOp loop) {
+  // That many elements are some 2,000 instructions in each of 128 threads.
+  constexpr int64_t kMostSteps = 16, kMostElements = int64_t{1} << 18;
+  std::optional<APInt> steps = loop.getStaticTripCount();
+  if (!steps || steps->ugt(kMostSteps) || loop.getOps<tile::LoadOp>().empty())
+    return;
+  int64_t elements = 0;
+  for (Operation &op : loop.getBody()->without_terminator()) {
+    if (isa<tile::SplatOp, tile::IotaOp, tile::BroadcastOp, tile::ReshapeOp,
+            tile::CountOp, tile::LengthOp, arith::ConstantOp>(op))
+      continue;
+    if (!tile::isLanewise(&op) && !isa<tile::LoadOp>(op))
+      return;
+    elements += llvm::product_of(tile::shapeOf(op.getResult(0).getType()));
+  }
+  if (elements * steps->getSExtValue() <= kMostElements)
+    (void)loopUnrollFull(loop);
+}
+
 LogicalResult normalizeLoops(gpu::GPUFuncOp kernel,
                              const target::Architecture &) {
   kernel.walk(countSteps);
@@ -180,6 +204,7 @@ LogicalResult normalizeLoops(gpu::GPUFuncOp kernel,
     if (std::optional<GuardedLoop> guarded = GuardedLoop::find(loop))
       guarded->compact();
   });
+  kernel.walk(unrollIfShort);
   tile::eraseDeadOps(kernel);
   return success();
 }

@@ -14,6 +14,7 @@ namespace kiln::warp {
 
 void buildPlanPipeline(OpPassManager &pm) {
   pm.addPass(createCSEPass());
+  pm.addPass(createSimplifyGathers());
   pm.addPass(createChooseTiles());
   pm.addPass(createNormalizeLoops());
   pm.addPass(createReverseRereads());

@@ -75,6 +75,9 @@ uint64_t usefulStages(ChannelOp channel, std::optional<uint64_t> hint) {
   bool byProducer = channel.getRing().hasMbarriers();
   if (!byProducer && !Lookahead::find(channel))
     return 1;
+  // Only a producer runs on into the block's next tile.
+  if (!byProducer && loopOf(channel) && takesAtMost(loopOf(channel), 1))
+    return 1;
   // Such a ring advances once a tile: a second stage takes the next tile's.
   if (!loopOf(channel))
     return 2;
@@ -115,6 +118,19 @@ bool hasWideWgmma(gpu::GPUFuncOp kernel) {
            *llvm::min_element(dot.getType().getShape()) >= 64 &&
            !isByMmaRole(dot);
   });
+}
+
+/// Whether a lone warpgroup computes a wide matmul's operand, or works on its
+/// result, before the next can start. The model of tilings does not expect
+/// that.
+bool pausesBetweenMatmuls(gpu::GPUFuncOp kernel) {
+  return getComputeWarps(kernel) == layout::kWarpsPerGroup &&
+         hasWideWgmma(kernel) && !kernel->hasAttr(kTilingAttr) &&
+         llvm::any_of(collect<DotOp>(kernel), [](DotOp dot) {
+           return !isa<BufferType>(dot.getLhs().getType()) ||
+                  !llvm::all_of(dot->getUsers(),
+                                llvm::IsaPred<scf::YieldOp, DotOp>);
+         });
 }
 
 /// Bounds the registers so that two blocks with producers fit on an SM, unless
@@ -228,7 +244,8 @@ LogicalResult sizeRings(gpu::GPUFuncOp kernel,
            << "; use smaller tiles, or leave that target out with --target";
   budget.deepen(inner, hint ? kMostHintedStages : 2);
   budget.addSlot(stores);
-  if (hasProducer && !hint && isBoundByLatency(kernel))
+  if (hasProducer && !hint &&
+      (isBoundByLatency(kernel) || pausesBetweenMatmuls(kernel)))
     budget.divide(2, target.limits,
                   [&] { return halveRegisters(kernel, target, 0); });
   budget.deepen(inner, kEnoughStages);

@@ -5,6 +5,7 @@
 #include "Workload.h"
 #include "kiln/Dialect/Warp/Analysis/Decision.h"
 #include "kiln/Dialect/Warp/Analysis/Kernel.h"
+#include "kiln/Dialect/Warp/Analysis/Loop.h"
 #include "kiln/Layout/Fragments.h"
 
 using namespace mlir;
@@ -44,15 +45,41 @@ static int64_t mostLanes(gpu::GPUFuncOp kernel) {
   return lanes;
 }
 
+/// Whether a loop carries a tile of this many elements, far more than it loads,
+/// and reduces such a tile in every step. A barrier would then take longer than
+/// the rest of the step.
+static bool reducesState(gpu::GPUFuncOp kernel, int64_t lanes) {
+  auto lanesOf = [](Value value) {
+    return llvm::product_of(tile::shapeOf(value.getType()));
+  };
+  return llvm::any_of(
+      collect<tile::ReduceOp>(kernel), [&](tile::ReduceOp reduce) {
+        Operation *loop = findEnclosingLoop(reduce);
+        return loop && lanesOf(reduce.getInput()) == lanes &&
+               llvm::any_of(
+                   loop->getResults(),
+                   [&](Value state) { return lanesOf(state) == lanes; }) &&
+               llvm::all_of(collect<tile::LoadOp>(loop),
+                            [&](tile::LoadOp load) {
+                              return lanesOf(load) * kWarpSize <= lanes;
+                            });
+      });
+}
+
 int64_t warpsWithoutProducts(gpu::GPUFuncOp kernel, int64_t lanes) {
+  constexpr int64_t kMostStateRegisters = 128;
+  if (lanes <= kMostStateRegisters * kWarpSize && reducesState(kernel, lanes))
+    return 1;
   // Small tiles spread thinly, to have loads in flight; large ones fill
   // threads. Warps that meet in a reduction or a transpose load nothing
   // meanwhile, so there fuller threads keep more in flight.
   bool reduces = !collect<tile::ReduceOp>(kernel).empty();
-  bool meet = reduces || !collect<tile::TransposeOp>(kernel).empty();
-  return std::max({reduces ? 1 : std::min<int64_t>(warpsFor(lanes, 4), 4),
-                   std::min<int64_t>(warpsFor(lanes, meet ? 32 : 16), 8),
-                   std::min<int64_t>(warpsFor(lanes, 32), 16)});
+  bool transposes = !collect<tile::TransposeOp>(kernel).empty();
+  bool meet = reduces || transposes;
+  return std::max(
+      {reduces ? 1 : std::min<int64_t>(warpsFor(lanes, 4), 4),
+       std::min<int64_t>(warpsFor(lanes, meet ? 32 : 16), 8),
+       std::min<int64_t>(warpsFor(lanes, transposes ? 64 : 32), 16)});
 }
 
 /// About how many accumulator elements are live at once. Those of one loop are

@@ -101,4 +101,22 @@ gpu.module @sm_90a attributes {warp.target = #sm_90a} {
     tile.store %total, %y[%c0 +: %c64, %c0 +: %c64] : !sum -> !tile.tensor<?x?xf32>
     gpu.return
   }
+
+  // CHECK-LABEL:   gpu.func @few_steps
+  // CHECK-NOT:     scf.for
+  // CHECK-COUNT-3: tile.load
+  // CHECK-NOT:     tile.load
+  gpu.func @few_steps(%p: !llvm.ptr<1>, %n: i64, %zeros: tensor<64xf32>) kernel {
+    %c0 = arith.constant 0 : i64
+    %c1 = arith.constant 1 : i64
+    %c3 = arith.constant 3 : i64
+    %y = tile.view %p[%n, %n] strides[%n] : !llvm.ptr<1> -> !tile.tensor<?x?xf32>
+    %total = scf.for %i = %c0 to %c3 step %c1 iter_args(%sum = %zeros) -> tensor<64xf32> : i64 {
+      %row = tile.load %y[%i, %c0 +: %n] : !tile.tensor<?x?xf32> -> tensor<64xf32>
+      %next = arith.addf %sum, %row : tensor<64xf32>
+      scf.yield %next : tensor<64xf32>
+    }
+    tile.store %total, %y[%c3, %c0 +: %n] : tensor<64xf32> -> !tile.tensor<?x?xf32>
+    gpu.return
+  }
 }

@@ -71,6 +71,9 @@ mlir::Operation *findOutermostLoop(mlir::Operation *op);
 /// Whether `loop` counts 0, 1, 2 and so on, and is known to take a step.
 bool countsFromZeroAndRuns(mlir::scf::ForOp loop);
 
+/// Whether `loop` is known to take no more than this many steps.
+bool takesAtMost(mlir::Operation *loop, int64_t steps);
+
 } // namespace kiln::warp
 
 #endif // KILN_DIALECT_WARP_ANALYSIS_LOOP_H

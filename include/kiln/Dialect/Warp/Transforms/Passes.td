@@ -62,12 +62,34 @@ def FitLastBoxes : PlanPass<"warp-fit-last-boxes"> {
   }];
 }
 
+def SimplifyGathers : PlanPass<"warp-simplify-gathers"> {
+  let summary = "Turns gathers and scatters of consecutive positions into ranges";
+  let description = [{
+    A subscript such as `t.index + 1` or `start + arange(64)` reaches the same
+    elements as a range, which takes one address, vectors and TMA.
+
+    ```mlir
+    %lanes = tile.iota : tensor<64xi64>
+    %shift = tile.splat %start : tensor<64xi64>
+    %rows = arith.addi %shift, %lanes : tensor<64xi64>
+    %x = tile.load %a[%rows : tensor<64xi64>] gathered(%length)
+    ```
+
+    becomes
+
+    ```mlir
+    %x = tile.load %a[%start +: %length]
+    ```
+  }];
+}
+
 def NormalizeLoops : PlanPass<"warp-normalize-loops"> {
   let summary = "Brings loops into the forms that the scheduler pipelines best";
   let description = [{
     A `while` that adds a constant to a counter becomes a `for`. A loop whose
     matmuls stand under a condition on the index becomes a loop over the steps
-    that meet it, so that its body has no branch.
+    that meet it, so that its body has no branch. A loop of a few steps that only
+    loads and works by element is unrolled, so that its loads overlap.
 
     ```mlir
     %total = scf.for %i = %c0 to %n step %c1 iter_args(%sum = %zeros) {

@@ -152,6 +152,12 @@ void readBeforeIssue(Step &step, const RegisterBudget &budget) {
   }
 }
 
+/// Whether `op` is a product that becomes part of a fused multiply-add.
+static bool isFused(Operation *op) {
+  return isa<arith::MulFOp>(op) && op->hasOneUse() &&
+         isa<arith::AddFOp, arith::SubFOp>(*op->user_begin());
+}
+
 bool isBoundByMatmuls(const Step &step) {
   // A WGMMA takes a cycle for each register of its accumulator, and a lone warp
   // at least two for each elementwise instruction.
@@ -162,7 +168,7 @@ bool isBoundByMatmuls(const Step &step) {
                 static_cast<int64_t>(dot.getDepth()) /
                 dot.getDeclaration().depth;
     else if ((tile::isLanewise(op) || isa<tile::ReduceOp>(op)) &&
-             tile::isTile(op->getOperand(0)))
+             !isFused(op) && tile::isTile(op->getOperand(0)))
       cycles -= 2 * layoutOf(op->getOperand(0)).countRegisters();
   }
   return cycles >= 0;

@@ -142,7 +142,8 @@ void LoopScheduler::describeRings() {
     else if (ahead > 0)
       notes.push_back(
           llvm::formatv("the consumers copy {0} steps ahead", ahead));
-    if (ring.hasMbarriers() ? ring.getStages() > 1 : ahead > 0)
+    if (ring.hasMbarriers() ? ring.getStages() > 1
+                            : ahead > 0 || takesAtMost(loop.getOp(), 1))
       continue;
     if (ring.hasMbarriers() || Lookahead::find(channel)) {
       decision.reject("prefetching", "a ring has only one stage");
