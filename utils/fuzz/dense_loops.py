@@ -1,4 +1,4 @@
-"""Matmuls whose operands are plain boxes, which Blackwell leaves to an MMA role or a pair of SMs."""
+"""Matmuls on plain boxes, which Blackwell leaves to an MMA role or to a pair of SMs."""
 
 from loops import ANY_ORDER, Span
 from matmul_loops import MatmulLoops

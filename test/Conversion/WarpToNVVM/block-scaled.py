@@ -25,7 +25,9 @@ def operand(rows, depth, scales, block):
 def check(kind, tile, left, right, sizes=(136, 72, 352), computed=""):
     """A side is the codes' type, and the type of the scales with the length of their blocks."""
     arguments, values, parameters, terms = {}, [], [], []
-    for name, axis, rows, (codes, scales, block) in zip("ab", "mn", sizes, (left, right)):
+    for name, axis, rows, (codes, scales, block) in zip(
+        "ab", "mn", sizes[:2], (left, right), strict=True
+    ):
         stored, factors, value = operand(rows, sizes[2], scales, block)
         values.append(value)
         arguments[name] = stored
