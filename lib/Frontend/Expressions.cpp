@@ -155,13 +155,31 @@ Evaluated Evaluator::evaluateLogical(const Expr &expression) {
   });
 }
 
+static Evaluated sliceTuple(Emitter &emit, const Tuple &tuple,
+                            const Slice &slice) {
+  for (const Object &part : {slice.start, slice.stop, slice.step})
+    if (!part.isNone() && !constantInteger(part))
+      return emit.error() << "a slice of a tuple is made of constants, not "
+                          << describe(part);
+  if (constantInteger(slice.step) == 0)
+    return emit.error() << "the step of a slice cannot be 0";
+  Stride stride = clipSlice(slice, std::ssize(tuple.members));
+  Tuple part;
+  for (int64_t i = 0; i < stride.count; ++i)
+    part.members.push_back(tuple.members[stride.start + i * stride.step]);
+  return Object(part);
+}
+
 static Evaluated subscriptTuple(Emitter &emit, const Tuple &tuple,
                                 const Object &subscript) {
+  if (const auto *slice = subscript.as<Slice>())
+    return sliceTuple(emit, tuple, *slice);
   std::optional<int64_t> index = constantInteger(subscript);
   int64_t size = std::ssize(tuple.members);
   if (!index)
-    return emit.error() << "a tuple's subscript is a constant integer, not "
-                        << describe(subscript);
+    return emit.error()
+           << "a tuple's subscript is a constant integer or a slice, not "
+           << describe(subscript);
   if (*index < -size || *index >= size)
     return emit.error() << "a tuple of " << size << " has no member " << *index;
   return tuple.members[*index < 0 ? *index + size : *index];

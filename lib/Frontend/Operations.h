@@ -65,7 +65,9 @@ mlir::FailureOr<Array> positionsOf(Emitter &emit, const Tile &tile);
 struct Stride {
   int64_t start, step, count;
 };
-/// Slices of values clip, and count from the end, as Python's do.
+/// A slice of constants clips, and counts from the end, as Python's does.
+Stride clipSlice(const Slice &slice, int64_t capacity);
+/// The same for an axis of a value, where the slice may not be empty.
 mlir::FailureOr<Stride> resolveSlice(Emitter &emit, const Axis &axis,
                                      const Slice &slice);
 /// An integer subscript as an `i64`. A negative constant counts from the end.

@@ -108,6 +108,21 @@ static FailureOr<Array> cut(Emitter &emit, const Array &array, size_t axis,
               emit.map<arith::AddIOp>(offsets, emit.integer(start)));
 }
 
+Stride clipSlice(const Slice &slice, int64_t capacity) {
+  int64_t step =
+      std::clamp(constantInteger(slice.step).value_or(1), -capacity, capacity);
+  int64_t low = step < 0 ? -1 : 0, high = low + capacity;
+  auto resolve = [&](const Object &end, int64_t fallback) {
+    std::optional<int64_t> given = constantInteger(end);
+    return given ? std::clamp(*given + (*given < 0 ? capacity : 0), low, high)
+                 : fallback;
+  };
+  int64_t start = resolve(slice.start, step < 0 ? high : low);
+  int64_t stop = resolve(slice.stop, step < 0 ? low : high);
+  int64_t count = step ? llvm::divideCeilSigned(stop - start, step) : 0;
+  return {start, step, count};
+}
+
 FailureOr<Stride> resolveSlice(Emitter &emit, const Axis &axis,
                                const Slice &slice) {
   int64_t capacity = axis.capacity;
@@ -121,21 +136,11 @@ FailureOr<Stride> resolveSlice(Emitter &emit, const Axis &axis,
       return emit.error() << "a slice of a value is made of constants, not "
                           << describe(part)
                           << "; subscript it with 'start + arange(LENGTH)'";
-  int64_t step =
-      std::clamp(constantInteger(slice.step).value_or(1), -capacity, capacity);
-  int64_t low = step < 0 ? -1 : 0, high = low + capacity;
-  auto resolve = [&](const Object &end, int64_t fallback) {
-    std::optional<int64_t> given = constantInteger(end);
-    return given ? std::clamp(*given + (*given < 0 ? capacity : 0), low, high)
-                 : fallback;
-  };
-  int64_t start = resolve(slice.start, step < 0 ? high : low);
-  int64_t stop = resolve(slice.stop, step < 0 ? low : high);
-  int64_t count = step ? llvm::divideCeilSigned(stop - start, step) : 0;
-  if (count < 1)
+  Stride stride = clipSlice(slice, capacity);
+  if (stride.count < 1)
     return emit.error() << "this slice of an axis of " << capacity
                         << " is empty";
-  return Stride{start, step, count};
+  return stride;
 }
 
 FailureOr<Array> resolvePosition(Emitter &emit, const Axis &axis,

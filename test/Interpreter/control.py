@@ -90,6 +90,14 @@ def test_helpers_mean_what_they_do_in_python():
     same(run(HELPERS + entry, x=x)["y"], [[python[f](n) for n in x.tolist()] for f in names])
 
 
+def test_slices_of_tuples():
+    slices = ["t[:2]", "t[-2:]", "t[1:99:2]", "t[::-1]", "t[3:1]", "()[:]"]
+    checks = [f"    assert {each} == {eval(each, {'t': (5, 6, 7, 8)})}\n" for each in slices]
+    header = "def f[M, N](x: f32[M, N, 3], y: out[i64[1]]):\n    t = 5, 6, 7, 8\n"
+    body = "    for _ in parallel(1):\n        y[0] = x.shape[:2][-1]\n"
+    same(run(header + "".join(checks) + body, M=1, N=4)["y"], [4])
+
+
 def test_a_choice_merges_types_and_tiles():
     x = normal(4, 10, to="bf16")
     found = run(
