@@ -15,7 +15,7 @@ static constexpr int64_t kTcgen05Version = int64_t{1} << 46;
 
 int64_t chooseColumns(warp::DotOp op) {
   const Layout &layout = op.getLayout().getValue();
-  // A partial sum needs registers beside the total.
+  // A partial accumulator needs registers beside the total.
   int64_t chosen = layout::warpgroupColumns(
       layout, std::min<int64_t>(warp::mostWarpgroupColumns(op),
                                 warp::needsPromotion(op) ? 128 : 256));

@@ -19,6 +19,8 @@ namespace kiln::device {
 static constexpr int64_t kComputeBarrier = 1;
 /// A kernel that needs no more than this has registers to spare for addresses.
 static constexpr int64_t kRoomyRegisters = 200;
+/// The same, where two blocks share an SM.
+static constexpr int64_t kRoomyRegistersOfTwo = 120;
 
 KernelLowering::KernelLowering(gpu::GPUFuncOp kernel,
                                const target::Architecture &target,
@@ -39,7 +41,9 @@ KernelLowering::KernelLowering(gpu::GPUFuncOp kernel,
   // Only after a shuffle does ptxas know that all lanes agree, and keep
   // descriptors and coordinates in uniform registers.
   hasUniformWarp = hasWgmma || !kernel.getOps<warp::RolesOp>().empty();
-  isShortOfRegisters = warp::estimateRegisters(kernel) > kRoomyRegisters;
+  isShortOfRegisters = warp::estimateRegisters(kernel) >
+                       (warp::getBlocksPerSm(kernel) > 1 ? kRoomyRegistersOfTwo
+                                                         : kRoomyRegisters);
   if (hasUniformWarp)
     warp = shuffleFrom(warp, b.i32(0));
 }

@@ -136,6 +136,30 @@ static Value doubleSigmoid(CodeBuilder &b, Value x) {
                      arith::AddFOp::create(b, decay, half).getResult());
 }
 
+/// Whether `op` divides a tile by values that repeat along an axis.
+static bool sharesDivisors(Operation *op) {
+  return isa<arith::DivFOp>(op) &&
+         isa_and_present<tile::BroadcastOp>(op->getOperand(1).getDefiningOp());
+}
+
+/// The steps of `div.full`, in an order that leaves only two of them to each
+/// lane. The scale keeps the divisor and its reciprocal normal.
+static Value divideByShared(CodeBuilder &b, Value x, Value divisor) {
+  using enum arith::CmpFPredicate;
+  Type type = x.getType();
+  Value size = math::AbsFOp::create(b, divisor);
+  Value scale = b.select(
+      arith::CmpFOp::create(b, OGT, size, b.real(type, 0x1p126)),
+      b.real(type, 0.25),
+      b.select(arith::CmpFOp::create(b, OLT, size, b.real(type, 0x1p-126)),
+               b.real(type, 0x1p24), b.real(type, 1)));
+  Value reciprocal =
+      b.intrinsic("llvm.nvvm.rcp.approx.ftz.f", type,
+                  arith::MulFOp::create(b, divisor, scale).getResult());
+  return arith::MulFOp::create(b, arith::MulFOp::create(b, x, scale),
+                               reciprocal);
+}
+
 /// An integer as a value and a constant that was added to it.
 static std::pair<Value, int64_t> splitOffset(Value value) {
   int64_t total = 0;
@@ -174,6 +198,8 @@ static Value lowerLane(KernelLowering &k, Operation *op, ValueRange operands) {
     return doubleSigmoid(b, x);
   if (type.isF32() && isLogistic(op))
     return b.intrinsic("llvm.nvvm.rcp.approx.ftz.f", type, operands[1]);
+  if (type.isF32() && sharesDivisors(op))
+    return divideByShared(b, operands[0], operands[1]);
   if (StringRef name = approximationName(op); !name.empty() && type.isF32())
     return b.intrinsic(name, type, operands);
   if (StringRef name = libraryName(op); !name.empty())

@@ -79,10 +79,10 @@ static Registers readOperand(KernelLowering &k, warp::DotOp op, unsigned side,
   return values;
 }
 
-/// One `mma.sync` on a 16 x 8 piece of the sum.
+/// One `mma.sync` on a 16 x 8 piece of the accumulator.
 static Registers multiplyFragments(CodeBuilder &b, warp::DotOp op,
                                    Registers lhs, Registers rhs,
-                                   const Registers &sum) {
+                                   const Registers &accumulator) {
   const target::ProductInstruction &instruction = op.getDeclaration();
   StringRef left = operandTypeName(op, 0), right = operandTypeName(op, 1);
   // The dialect's op rejects fp8.
@@ -93,7 +93,7 @@ static Registers multiplyFragments(CodeBuilder &b, warp::DotOp op,
                       "{2}, {3}, {4}, {2};",
                       left, right, operandList(0, 4), operandList(4, 4),
                       operandList(8, 2)),
-        sum, lhs);
+        accumulator, lhs);
   }
   if (instruction.operands == target::OperandKind::F16)
     for (Value &word : llvm::concat<Value>(lhs, rhs))
@@ -102,7 +102,8 @@ static Registers multiplyFragments(CodeBuilder &b, warp::DotOp op,
   if (instruction.operands == target::OperandKind::I8)
     overflow = NVVM::MMAIntOverflow::wrapped;
   return b.fieldsOf(NVVM::MmaOp::create(
-      b, b.tupleOf(sum.front().getType(), sum.size()), lhs, rhs, sum,
+      b, b.tupleOf(accumulator.front().getType(), accumulator.size()), lhs, rhs,
+      accumulator,
       ArrayRef<int64_t>{layout::kFragmentRows, layout::kFragmentColumns,
                         instruction.depth},
       std::nullopt, overflow,
@@ -161,13 +162,14 @@ static void lowerMmaSync(KernelLowering &k, warp::DotOp op) {
   const Layout &layout = op.getLayout().getValue();
   auto depth = static_cast<int64_t>(op.getDepth());
   int64_t step = op.getDeclaration().depth;
-  // A sum that the instruction cannot be trusted with restarts every two steps.
-  // That is for plain fp8, which keeps the bits that it has on other targets.
+  // An accumulator that the instruction cannot be trusted with restarts every
+  // two steps. That is for plain fp8, which keeps the bits that it has on other
+  // targets.
   bool restarts =
       op.getDeclaration().trustedTerms > 0 && op.getScales().empty();
   int64_t span = restarts ? 2 * step : step;
   FragmentSource lhs(k, op, 0), rhs(k, op, 1);
-  Registers sums = k.get(op.getAddend());
+  Registers accumulators = k.get(op.getAddend());
 
   for (int64_t first = 0; first < depth; first += span) {
     int64_t end = std::min(first + span, depth);
@@ -178,7 +180,7 @@ static void lowerMmaSync(KernelLowering &k, warp::DotOp op) {
       rhs.prepare(at);
     }
     k.issueCopies(llvm::divideCeilSigned(depth - first, span));
-    for (int64_t i = 0; i < std::ssize(sums); ++i) {
+    for (int64_t i = 0; i < std::ssize(accumulators); ++i) {
       Coordinates corner = layout.getRegisterOffset(i);
       if (corner[0] % layout::kFragmentRows != 0 || corner[1] % 2 != 0)
         continue;
@@ -186,7 +188,8 @@ static void lowerMmaSync(KernelLowering &k, warp::DotOp op) {
       std::array<int64_t, 4> places = {i, i + 1, below, below + 1};
       Registers piece;
       for (int64_t place : places)
-        piece.push_back(restarts ? b.zero(b.getF32Type()) : sums[place]);
+        piece.push_back(restarts ? b.zero(b.getF32Type())
+                                 : accumulators[place]);
       for (int64_t at = first; at < end; at += step) {
         const ScaledFragment &left = lhs.get(corner[0], at);
         const ScaledFragment &right = rhs.get(corner[1], at);
@@ -195,11 +198,12 @@ static void lowerMmaSync(KernelLowering &k, warp::DotOp op) {
                     : multiplyFragments(b, op, left.codes, right.codes, piece);
       }
       for (auto [place, value] : llvm::zip(places, piece))
-        sums[place] =
-            restarts ? arith::AddFOp::create(b, sums[place], value) : value;
+        accumulators[place] =
+            restarts ? arith::AddFOp::create(b, accumulators[place], value)
+                     : value;
     }
   }
-  k.set(op, sums);
+  k.set(op, accumulators);
 }
 
 /// Each step of a loop over K adds the outer product of a column and a row.
@@ -208,19 +212,20 @@ static void lowerFma(KernelLowering &k, warp::DotOp op) {
   const Layout &layout = op.getLayout().getValue();
   Layout column = layout.collapse(1), row = layout.collapse(0);
   Number wide{op.getType().getElementType()};
-  auto addStep = [&](Value depth, Registers sums) {
+  auto addStep = [&](Value depth, Registers accumulators) {
     Registers lhs = convert(k, readOperand(k, op, 0, column, depth),
                             operandNumber(op, 0), wide);
     Registers rhs = convert(k, readOperand(k, op, 1, row, depth),
                             operandNumber(op, 1), wide);
-    for (int64_t i = 0; i < std::ssize(sums); ++i) {
+    for (int64_t i = 0; i < std::ssize(accumulators); ++i) {
       Coordinates offset = layout.getRegisterOffset(i);
       Value x = lhs[*column.findRegister({offset[0], 0})];
       Value y = rhs[*row.findRegister({0, offset[1]})];
-      sums[i] = wide.type.isInteger() ? b.add(b.mul(x, y), sums[i])
-                                      : LLVM::FMAOp::create(b, x, y, sums[i]);
+      accumulators[i] = wide.type.isInteger()
+                            ? b.add(b.mul(x, y), accumulators[i])
+                            : LLVM::FMAOp::create(b, x, y, accumulators[i]);
     }
-    return sums;
+    return accumulators;
   };
   k.set(op, b.loop(b.i32(0), op.getDepth(), 1, k.get(op.getAddend()), addStep));
 }

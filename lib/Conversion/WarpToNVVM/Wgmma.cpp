@@ -1,7 +1,8 @@
 // Matmuls by a warpgroup's asynchronous instruction.
 //
 // These are inline PTX: the dialect's op takes no operand from registers, and
-// LLVM moves a use of the sum above the wait unless the wait redefines it.
+// LLVM moves a use of the accumulator above the wait unless the wait redefines
+// it.
 
 #include "Descriptors.h"
 #include "LateWaits.h"
@@ -22,11 +23,12 @@ constexpr int64_t kGroupRows = layout::kFragmentRows * layout::kWarpsPerGroup;
 
 /// The wait also takes the operands in registers, or LLVM would give those to
 /// other values while the matmuls still read them.
-Registers waitFor(KernelLowering &k, uint64_t pending, const Registers &sums) {
+Registers waitFor(KernelLowering &k, uint64_t pending,
+                  const Registers &accumulators) {
   Registers operands =
       pending == 0 ? std::exchange(k.operandsInUse, {}) : Registers();
-  return k.b.ptx("wgmma.wait_group.sync.aligned " + Twine(pending) + ";", sums,
-                 operands);
+  return k.b.ptx("wgmma.wait_group.sync.aligned " + Twine(pending) + ";",
+                 accumulators, operands);
 }
 
 class WgmmaLowering {
@@ -47,21 +49,23 @@ public:
   }
 
   void run() {
-    Registers sums = gatherAddends();
+    Registers accumulators = gatherAddends();
     auto depth = static_cast<int64_t>(op.getDepth());
     if (!warp::needsPromotion(op)) {
       bool afresh = llvm::all_of(parts, [](warp::DotOp part) {
         return tile::isZero(part.getAddend());
       });
-      sums = issue(corners, sums, 0, depth, afresh);
-      return scatter(op.getAsynchronous() ? sums : waitFor(k, 0, sums));
+      accumulators = issue(corners, accumulators, 0, depth, afresh);
+      return scatter(op.getAsynchronous() ? accumulators
+                                          : waitFor(k, 0, accumulators));
     }
-    // The instruction starts each partial sum afresh, and FADD keeps the total.
+    // The instruction starts each partial result afresh, and FADD keeps the
+    // total.
     for (int64_t first = 0; first < depth; first += instruction.trustedTerms) {
-      Value *total = sums.begin();
+      Value *total = accumulators.begin();
       for (const Coordinates &corner : corners) {
         Registers partial =
-            issue(corner, Registers(columns / 2, sums.front()), first,
+            issue(corner, Registers(columns / 2, accumulators.front()), first,
                   std::min(first + instruction.trustedTerms, depth),
                   /*afresh=*/true);
         for (Value term : waitFor(k, 0, partial)) {
@@ -70,13 +74,14 @@ public:
         }
       }
     }
-    scatter(sums);
+    scatter(accumulators);
   }
 
 private:
-  /// Visits the registers of the sums in the order of the instructions'
+  /// Visits the accumulators' registers in the order of the instructions'
   /// operands.
-  void forEachSum(function_ref<void(size_t part, int64_t place)> visit) {
+  void
+  forEachAccumulator(function_ref<void(size_t part, int64_t place)> visit) {
     for (const Coordinates &corner : corners)
       for (size_t part = 0; part < parts.size(); ++part)
         for (int64_t i = 0; i < columns / 2; ++i)
@@ -88,32 +93,34 @@ private:
     SmallVector<Registers, 2> addends;
     for (warp::DotOp part : parts)
       addends.push_back(k.get(part.getAddend()));
-    Registers sums;
-    forEachSum([&](size_t part, int64_t place) {
-      sums.push_back(addends[part][place]);
+    Registers accumulators;
+    forEachAccumulator([&](size_t part, int64_t place) {
+      accumulators.push_back(addends[part][place]);
     });
-    return sums;
+    return accumulators;
   }
 
-  void scatter(ArrayRef<Value> sums) {
+  void scatter(ArrayRef<Value> accumulators) {
     SmallVector<Registers, 2> results(parts.size(),
                                       Registers(layout.countRegisters()));
-    forEachSum([&](size_t part, int64_t place) {
-      results[part][place] = sums.consume_front();
+    forEachAccumulator([&](size_t part, int64_t place) {
+      results[part][place] = accumulators.consume_front();
     });
     for (auto [part, result] : llvm::zip(parts, results))
       k.set(part, result);
   }
 
-  std::string spell(size_t sums, size_t lhsOperands) {
+  std::string spell(size_t accumulators, size_t lhsOperands) {
     bool isInteger = instruction.operands == target::OperandKind::I8;
     std::string text = llvm::formatv(
         "wgmma.mma_async.sync.aligned.m64n{0}k{1}.{2}.{3}.{4} {5}, {6}, ${7}, "
         "${8}",
-        2 * sums, instruction.depth, isInteger ? "s32" : "f32",
-        operandTypeName(op, 0), operandTypeName(op, 1), operandList(0, sums),
-        lhs ? "$" + std::to_string(sums) : operandList(sums, lhsOperands),
-        sums + lhsOperands, sums + lhsOperands + 1);
+        2 * accumulators, instruction.depth, isInteger ? "s32" : "f32",
+        operandTypeName(op, 0), operandTypeName(op, 1),
+        operandList(0, accumulators),
+        lhs ? "$" + std::to_string(accumulators)
+            : operandList(accumulators, lhsOperands),
+        accumulators + lhsOperands, accumulators + lhsOperands + 1);
     if (!isInteger)
       text += ", 1, 1";
     if (instruction.readsTransposed && lhs)
@@ -124,24 +131,26 @@ private:
   }
 
   /// Issues, as one group, the instructions at some corners for part of K. With
-  /// `afresh` they ignore what `sums` hold.
-  Registers issue(ArrayRef<Coordinates> some, Registers sums, int64_t first,
-                  int64_t end, bool afresh) {
+  /// `afresh` they ignore what `accumulators` hold.
+  Registers issue(ArrayRef<Coordinates> some, Registers accumulators,
+                  int64_t first, int64_t end, bool afresh) {
     if (afresh)
-      llvm::fill(sums,
-                 LLVM::UndefOp::create(b, sums.front().getType()).getResult());
+      llvm::fill(
+          accumulators,
+          LLVM::UndefOp::create(b, accumulators.front().getType()).getResult());
     // All registers must be written before the fence, so it takes them all.
-    size_t count = sums.size();
+    size_t count = accumulators.size();
     std::map<std::pair<int64_t, int64_t>, size_t> fragments;
     if (!lhs) {
       Registers values = registerOperand(k, op, 0);
       for (const Coordinates &corner : some)
         for (int64_t at = first; at < end; at += instruction.depth)
-          if (fragments.try_emplace({corner[0], at}, sums.size()).second)
-            sums.append(fragmentWords(b, values, layoutOf(op.getLhs()), 0,
-                                      corner[0], at));
+          if (fragments.try_emplace({corner[0], at}, accumulators.size())
+                  .second)
+            accumulators.append(fragmentWords(b, values, layoutOf(op.getLhs()),
+                                              0, corner[0], at));
     }
-    Registers fenced = b.ptx("wgmma.fence.sync.aligned;", sums, {});
+    Registers fenced = b.ptx("wgmma.fence.sync.aligned;", accumulators, {});
 
     for (int64_t at = first; at < end; at += instruction.depth) {
       for (auto [i, corner] : llvm::enumerate(some)) {

@@ -46,6 +46,29 @@ static int64_t countLongAxes(ArrayRef<int64_t> shape) {
   return std::ssize(shape) - llvm::count(shape, 1);
 }
 
+/// The WGMMA whose left operand is computed by element from the same staged
+/// tile as `tile`, or null.
+static DotOp findMatmulOfSource(Value tile) {
+  SetVector<Value> related;
+  related.insert(tile);
+  for (size_t i = 0; i < related.size(); ++i)
+    if (Operation *op = related[i].getDefiningOp();
+        op && (tile::isLanewise(op) || isa<tile::MaskOp>(op)))
+      related.insert_range(op->getOperands());
+  related.remove_if([](Value value) { return !value.getDefiningOp<ReadOp>(); });
+  for (size_t i = 0; i < related.size(); ++i) {
+    for (Operation *user : related[i].getUsers()) {
+      auto dot = dyn_cast<DotOp>(user);
+      if (dot && dot.getLhs() == related[i] &&
+          dot.getDeclaration().issuer == target::Issuer::Warpgroup)
+        return dot;
+      if (tile::isLanewise(user) || isa<tile::MaskOp>(user))
+        related.insert(user->getResult(0));
+    }
+  }
+  return {};
+}
+
 LayoutInference::LayoutInference(gpu::GPUFuncOp kernel,
                                  const target::Architecture &target,
                                  LayoutsByShape chosen)
@@ -79,6 +102,12 @@ LayoutInference::LayoutInference(gpu::GPUFuncOp kernel,
       unsplit.try_emplace(to, from);
   }
 
+  // What is reduced beside a matmul is read and converted once for both.
+  for (auto reduce : collect<tile::ReduceOp>(kernel))
+    if (DotOp dot = findMatmulOfSource(reduce.getInput()))
+      suggested[reduce.getInput()] =
+          LayoutAttr::get(kernel.getContext(), dot.getOperandLayout(0));
+
   // A matmul's layout should win wherever it reaches, so it goes first.
   propagate(/*settle=*/false);
   propagate(/*settle=*/true);
@@ -102,35 +131,10 @@ LayoutAttr LayoutInference::getCoalesced(Value tile) const {
                          getCoalesced(tile::shapeOf(tile.getType())));
 }
 
-/// The WGMMA whose left operand is computed by element from the same staged
-/// tile as `tile`, or null.
-static DotOp findMatmulOfSource(Value tile) {
-  SetVector<Value> related;
-  related.insert(tile);
-  for (size_t i = 0; i < related.size(); ++i)
-    if (Operation *op = related[i].getDefiningOp();
-        op && (tile::isLanewise(op) || isa<tile::MaskOp>(op)))
-      related.insert_range(op->getOperands());
-  related.remove_if([](Value value) { return !value.getDefiningOp<ReadOp>(); });
-  for (size_t i = 0; i < related.size(); ++i) {
-    for (Operation *user : related[i].getUsers()) {
-      auto dot = dyn_cast<DotOp>(user);
-      if (dot && dot.getLhs() == related[i] &&
-          dot.getDeclaration().issuer == target::Issuer::Warpgroup)
-        return dot;
-      if (tile::isLanewise(user) || isa<tile::MaskOp>(user))
-        related.insert(user->getResult(0));
-    }
-  }
-  return {};
-}
-
 LayoutAttr LayoutInference::getPreferred(Value tile) const {
   LayoutAttr layout = getFixed(tile);
-  // What is reduced beside a matmul is read and converted once for both.
-  if (!layout && llvm::any_of(tile.getUsers(), llvm::IsaPred<tile::ReduceOp>))
-    if (DotOp dot = findMatmulOfSource(tile))
-      return LayoutAttr::get(tile.getContext(), dot.getOperandLayout(0));
+  if (!layout)
+    layout = suggested.lookup(tile);
   return layout ? layout : getCoalesced(tile);
 }
 

@@ -61,6 +61,8 @@ private:
   const target::Architecture &target;
   llvm::SmallVector<CarriedValue> carried;
   llvm::DenseMap<mlir::Value, LayoutAttr> fixed;
+  /// For the free tiles that prefer another layout to the coalesced one.
+  llvm::DenseMap<mlir::Value, LayoutAttr> suggested;
   llvm::DenseMap<llvm::ArrayRef<int64_t>, int64_t> vectors;
   llvm::DenseMap<llvm::ArrayRef<int64_t>, llvm::ArrayRef<int64_t>> unsplit;
   LayoutsByShape chosen;

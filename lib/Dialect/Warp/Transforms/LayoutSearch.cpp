@@ -39,9 +39,10 @@ constexpr int64_t kUsualSteps = 8;
 constexpr double kLeastSaving = 0.2;
 
 /// `across` threads along the last axis, and the others down the rows. Shapes
-/// that differ only in their last axis get the same rows in each thread.
+/// that differ only in their last axis get the same rows in each thread. With
+/// `outerFirst`, a batch takes the threads before the rows of its matrices do.
 std::optional<Layout> spread(ArrayRef<int64_t> shape, int64_t threads,
-                             int64_t across, int64_t vector) {
+                             int64_t across, int64_t vector, bool outerFirst) {
   int last = static_cast<int>(shape.size()) - 1;
   while (vector > 1 && vector * across > shape[last])
     vector /= 2;
@@ -53,7 +54,8 @@ std::optional<Layout> spread(ArrayRef<int64_t> shape, int64_t threads,
   layout::Digits owners = {{last, used, vector},
                            Digit::replicated(across / used)};
   int64_t left = threads / across;
-  for (int axis = last - 1; axis >= 0; --axis) {
+  for (int i = 0; i < last; ++i) {
+    int axis = outerFirst ? i : last - 1 - i;
     int64_t down = std::gcd(left, shape[axis]);
     owners.push_back({axis, down, 1});
     registers.push_back({axis, shape[axis] / down, down});
@@ -189,22 +191,26 @@ LayoutsByShape searchLayouts(gpu::GPUFuncOp kernel,
   int64_t threads = getComputeThreads(kernel), widest = plain.getVector(base);
   int64_t leastSegment = std::min(base.back(), widest * kLeastSegmentBytes * 8 /
                                                    layout::kVectorBits);
+  auto tryOut = [&](int64_t across, int64_t vector, bool outerFirst) {
+    LayoutsByShape candidate;
+    for (ArrayRef<int64_t> shape : shapes)
+      if (auto layout = spread(shape, threads, across, vector, outerFirst))
+        candidate[shape] = LayoutAttr::get(kernel.getContext(), *layout);
+    double cost = estimate(kernel, LayoutInference(kernel, target, candidate));
+    if (cost < least) {
+      least = cost;
+      best = candidate;
+    }
+  };
   for (int64_t vector = widest; vector >= 1; vector /= 2) {
     for (int64_t across = 1;
          threads % across == 0 && base.back() % (across * vector) == 0;
          across *= 2) {
       if (std::min(across, layout::kWarpSize) * vector < leastSegment)
         continue;
-      LayoutsByShape candidate;
-      for (ArrayRef<int64_t> shape : shapes)
-        if (auto layout = spread(shape, threads, across, vector))
-          candidate[shape] = LayoutAttr::get(kernel.getContext(), *layout);
-      double cost =
-          estimate(kernel, LayoutInference(kernel, target, candidate));
-      if (cost < least) {
-        least = cost;
-        best = candidate;
-      }
+      tryOut(across, vector, /*outerFirst=*/false);
+      if (base.size() > 2)
+        tryOut(across, vector, /*outerFirst=*/true);
     }
   }
   return best;

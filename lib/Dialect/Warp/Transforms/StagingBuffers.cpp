@@ -48,16 +48,16 @@ BufferType chooseBuffer(Value tile, ArrayRef<BufferUse> uses) {
   SmallVector<int64_t> shape(tile::shapeOf(tile.getType()));
   int64_t span = 0;
   for (BufferUse use : uses) {
-    const layout::Layout &sum = use.dot.getLayout().getValue();
+    const layout::Layout &accumulator = use.dot.getLayout().getValue();
     int depth = use.getDepthAxis();
     shape[depth] = std::max<int64_t>(shape[depth], use.dot.getDepth());
-    shape[1 - depth] =
-        std::max(shape[1 - depth], sum.getExtent(static_cast<int>(use.side)));
+    shape[1 - depth] = std::max(
+        shape[1 - depth], accumulator.getExtent(static_cast<int>(use.side)));
     // Each WGMMA must begin where a strip does.
     if (use.dot.getDeclaration().issuer == Issuer::Warpgroup && depth == 0 &&
         use.side == 1)
-      span = std::gcd(
-          span, layout::warpgroupColumns(sum, mostWarpgroupColumns(use.dot)));
+      span = std::gcd(span, layout::warpgroupColumns(
+                                accumulator, mostWarpgroupColumns(use.dot)));
   }
   auto buffer = BufferType::holding(shape, getElementTypeOrSelf(tile));
   int64_t strip =

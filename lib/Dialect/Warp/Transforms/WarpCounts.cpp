@@ -56,6 +56,7 @@ static bool reducesState(gpu::GPUFuncOp kernel, int64_t lanes) {
       collect<tile::ReduceOp>(kernel), [&](tile::ReduceOp reduce) {
         Operation *loop = findEnclosingLoop(reduce);
         return loop && lanesOf(reduce.getInput()) == lanes &&
+               !collect<tile::LoadOp>(loop).empty() &&
                llvm::any_of(
                    loop->getResults(),
                    [&](Value state) { return lanesOf(state) == lanes; }) &&

@@ -50,12 +50,18 @@ void insertWait(OpBuilder &b, Location loc, ValueRange results,
     Value(result).replaceAllUsesExcept(ready, wait);
 }
 
-/// Whether the registers of `tile` are written after `op`. A mask does not
-/// count, since it is left only in a loop's last step.
-bool isMadeAfter(Value tile, Operation *op) {
+/// The op that writes the registers of `tile`. A mask does not count, since it
+/// is left only in a loop's last step.
+Operation *findWriter(Value tile) {
   Operation *source = tile.getDefiningOp();
   while (isa_and_present<tile::TransposeOp, tile::MaskOp>(source))
     source = source->getOperand(0).getDefiningOp();
+  return source;
+}
+
+/// Whether the registers of `tile` are written after `op`.
+bool isMadeAfter(Value tile, Operation *op) {
+  Operation *source = findWriter(tile);
   return source && source->getBlock() == op->getBlock() &&
          op->isBeforeInBlock(source);
 }
@@ -73,7 +79,7 @@ bool WaitPlacer::replacesOperand(Operation *op, DotOp dot) const {
   if (auto carried = dyn_cast<BlockArgument>(dot.getLhs());
       loop && carried && tile::isTile(carried) &&
       carried.getOwner() == &block &&
-      loop->getYielded(carried).getDefiningOp() == op)
+      findWriter(loop->getYielded(carried)) == op)
     return true;
   return llvm::any_of(collect<ShareOp>(op), [&](ShareOp share) {
     return overwrites(share, dot.getLhs()) || overwrites(share, dot.getRhs());
