@@ -22,6 +22,7 @@ from pathlib import Path
 import results
 import torch
 from families import (
+    activated,
     attention,
     bandwidth,
     epilogues,
@@ -29,6 +30,7 @@ from families import (
     forms,
     fused,
     inference,
+    irregular,
     layers,
     linear,
     norms,
@@ -56,9 +58,21 @@ SUITES = {
     # Kernels that are written plainly, and not tuned.
     "general": (serving, layers, bandwidth, forms),
     # Plain kernels of other kinds, whose timings have guided changes to the compiler.
-    "mended": (linear, fused, streaming, epilogues, sweeps, tokens, scaled, inference, rowwise),
+    "mended": (
+        linear,
+        fused,
+        streaming,
+        epilogues,
+        sweeps,
+        tokens,
+        scaled,
+        inference,
+        rowwise,
+        sequences,
+        planes,
+    ),
     # Plain kernels of further kinds, for which no part of the compiler was written.
-    "fresh": (sequences, planes),
+    "fresh": (activated, irregular),
 }
 
 

@@ -66,7 +66,9 @@ def upsample(x: tl.tensor, y: tl.tensor, SIZE: tl.constexpr, BH: tl.constexpr) -
     above, below = (x + (tl.program_id(2) * SIZE + top) * SIZE), (bottom - top) * SIZE
     upper = tl.load(above + left) * (1 - across) + tl.load(above + right) * across
     lower = tl.load(above + below + left) * (1 - across) + tl.load(above + below + right) * across
-    tl.store(y + (tl.program_id(2) * 2 * SIZE + h) * 2 * SIZE + w, upper * (1 - down) + lower * down)
+    tl.store(
+        y + (tl.program_id(2) * 2 * SIZE + h) * 2 * SIZE + w, upper * (1 - down) + lower * down
+    )
 
 
 @triton.jit
