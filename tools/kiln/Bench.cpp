@@ -202,9 +202,9 @@ Command benchCommand() {
           .summary = "verify an entry on the GPU, and time it",
           .usage = "FILE [ENTRY] [PARAM=VALUE]... [OPTION]...",
           .description = R"(
-First compares the library with the interpreter, in float64, on a sample of tiles
-at the sizes that it will time. A wrong result is not timed. The data is random,
-and rotates through enough copies that it does not stay in L2.
+First compares the library with the interpreter, in float64, on a sample of
+tiles at the sizes that it will time. A wrong result is not timed. The data is
+random, and rotates through enough copies that it does not stay in L2.
 
 Parameters are given as for kiln run. A size may be a list, as in M=1,16,128.)",
           .options = measuringOptions(

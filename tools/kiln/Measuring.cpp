@@ -24,8 +24,8 @@ std::vector<Option> measuringOptions(std::vector<Option> own) {
       {{"--at", "'PARAM=VALUE...'", "one more call, with these values", true},
        kDefineOption,
        kBatchInvariantOption,
-       {"--on", "WHERE", "gpu (the default), or sim:ARCH for a rehearsal"},
-       {"--rounds", "N", "how many times to take each time"},
+       {"--on", "WHERE", "gpu (the default), or sim:ARCH for a dry run"},
+       {"--rounds", "N", "how often to repeat each measurement"},
        {"--timeout", "SECONDS",
         "for one library on the device (default: 60)"}});
   return own;

@@ -286,8 +286,8 @@ A PARAM is a size, a scalar or a tensor. A tensor takes a .npy, .npz or
 with, a list 1,2,3, or a range LO..HI of random values. FILE:NAME chooses one of
 a file's tensors.
 
-Sizes are inferred from files where possible. Floats and narrow integers that are
-not given are seeded random. An output that is given starts with those values.
+Sizes are inferred from files where possible. Floats and narrow integers that
+are not given are seeded random. An output that is given starts with its values.
 
 WHERE is gpu, cpu (the interpreter, which defines what a program means), or
 sim:ARCH, where ARCH may be a list or all. The default is gpu if there is one.)",

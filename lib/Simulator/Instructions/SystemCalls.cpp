@@ -75,8 +75,9 @@ unsigned print(const Caller &caller, const std::string &format, Word next) {
 
 } // namespace
 
-Action decodeSystemCall(std::string_view name, std::vector<Address> results,
-                        std::vector<Address> arguments) {
+Action decodeSystemCall(std::string_view name,
+                        const std::vector<Address> &results,
+                        const std::vector<Address> &arguments) {
   if (name == "vprintf" && results.size() == 1 && arguments.size() == 2)
     return [=](Warp &warp, LaneMask lanes) {
       for (unsigned lane : EachLane{lanes}) {

@@ -109,8 +109,9 @@ const DecoderTable &decoders();
 
 /// A call of a function that the driver provides, whose results and arguments
 /// lie at these addresses. Empty if there is no such function.
-Action decodeSystemCall(std::string_view name, std::vector<Address> results,
-                        std::vector<Address> arguments);
+Action decodeSystemCall(std::string_view name,
+                        const std::vector<Address> &results,
+                        const std::vector<Address> &arguments);
 
 } // namespace kiln::sim
 
