@@ -48,6 +48,8 @@ class Work:
     absolute_slack: float = 0
     # What the outputs hold before the verified call, for a kernel that updates them in place.
     initial: Result | None = None
+    # What is held against the reference, for a result that may differ between contenders.
+    compared: Callable[[torch.Tensor], torch.Tensor] = field(default=lambda result: result)
 
     def count_sets(self) -> int:
         return len(each(self.outputs)[0])
@@ -76,6 +78,10 @@ class Row:
 
 def from_library(file: str, entry: str, **defines: object) -> Program:
     return Program(LIBRARY / f"{file}.kiln", defines=defines, tuning=TUNING, entry=entry)
+
+
+def untuned(file: str, entry: str, **defines: object) -> Program:
+    return replace(from_library(file, entry, **defines), tuning=None)
 
 
 def from_examples(file: str, entry: str | None = None, **defines: object) -> Program:
@@ -154,7 +160,7 @@ def measure(
         try:
             task.start_afresh()
             for result, reference in zip(each(call(0)), each(task.reference), strict=True):
-                verify(result, reference, roundings, slack, task.absolute_slack)
+                verify(task.compared(result), reference, roundings, slack, task.absolute_slack)
             contenders[name] = lambda i: call(i % task.count_sets())
         except ModuleNotFoundError as error:
             outcome.notes[name] = f"needs the module {error.name}"

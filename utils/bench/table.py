@@ -25,19 +25,24 @@ from families import (
     activated,
     attention,
     bandwidth,
+    batches,
     epilogues,
     experts,
     forms,
+    four_bit,
     fused,
     inference,
     irregular,
     layers,
     linear,
+    mixture,
     norms,
     planes,
     products,
     quantised,
+    recurrent,
     rowwise,
+    sampling,
     scaled,
     sequences,
     serving,
@@ -55,6 +60,8 @@ Builds = Mapping[str, Path | str]
 SUITES = {
     # The kernel library, with its tuning.
     "library": (products, quantised, experts, attention, norms),
+    # The library's kernels for serving, with no tuning.
+    "engine": (batches, sampling, four_bit, mixture, recurrent),
     # Kernels that are written plainly, and not tuned.
     "general": (serving, layers, bandwidth, forms),
     # Plain kernels of other kinds, whose timings have guided changes to the compiler.
