@@ -43,6 +43,14 @@ def test_one_scale_for_a_row():
         close(found["y"], x @ ((w - points.T) * scales.T).T, BF16)
 
 
+def test_rounded_int4_weights():
+    w, points = rng.integers(0, 16, (70, 300)), rng.integers(0, 16, (3, 70))
+    x, scales = normal(140, 300, to="bf16"), normal(3, 70, to="bf16")
+    found = run(QUANTIZED, "int4_matmul", "-DROUNDED=True", x=x, w=w, scales=scales, points=points)
+    groups = np.arange(300) // 128
+    close(found["y"], x @ rounded((w.T - points[groups]) * scales[groups], "bf16"), BF16)
+
+
 def test_int8():
     x, w = rng.integers(-128, 128, (5, 300)), rng.integers(-128, 128, (70, 300))
     x_scales, w_scales, bias = normal(5) / 128, normal(70) / 128, normal(70, to="bf16")
