@@ -92,14 +92,18 @@ class TinyModel:
         gate, up, down = map(self.weight, names)
         return (silu(x @ gate.T) * (x @ up.T)) @ down.T
 
-    def logits(self, ids):
-        """For the token after `ids`."""
+    def hidden(self, ids):
+        """The state of each token after the last layer."""
         h = self.weight("model.embed_tokens")[ids]
         for layer in range(LAYERS):
             h += self.attention(self.norm(h, f"model.layers.{layer}.input_layernorm"), layer)
             h += self.mlp(self.norm(h, f"model.layers.{layer}.post_attention_layernorm"), layer)
+        return h
+
+    def logits(self, ids):
+        """For the token after `ids`."""
         head = "model.embed_tokens" if self.is_qwen else "lm_head"
-        return self.norm(h[-1], "model.norm") @ self.weight(head).T
+        return self.norm(self.hidden(ids)[-1], "model.norm") @ self.weight(head).T
 
     def check_greedy(self, prompt, tokens):
         """Each token must have the largest logit, up to the rounding of bf16."""

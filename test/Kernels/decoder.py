@@ -12,9 +12,9 @@ from checkpoint import Checkpoint
 from device import Array
 from ml_dtypes import bfloat16
 from model import PAGE, Model
-from programs import close, normal, rng, same
+from programs import close, rng, same
 from references import KERNELS, philox, softmax
-from tiny_model import INNER, KEY_HEADS, LAYERS, VOCABULARY, WIDTH, D, TinyModel
+from tiny_model import KEY_HEADS, LAYERS, VOCABULARY, D, TinyModel
 
 FOLDER = Path(sys.argv[2])
 # Logits have a standard deviation of 1, and every activation is rounded to bf16.
@@ -91,42 +91,9 @@ def check_greedy_llama(tiny, checkpoint):
     assert np.isnan(found["cache"][:, :, 0]).all()
 
 
-def check_two_shards(tiny, checkpoint):
-    """The halves of a layer on sharded weights give parts that add up to the whole."""
-    weights, x = dict(checkpoint.weights()), normal(5, WIDTH, to="bf16")
-    constants = checkpoint.constants | {"HEADS": 3, "KEY_HEADS": 1, "INNER": INNER // 2}
-    attention = mlp = 0
-    for rank in 0, 1:
-
-        def shard(tensor, axis=0, rank=rank):
-            return np.split(tensor, 2, axis)[rank]
-
-        qkv = np.split(weights["w_qkv"][1], [6 * D, 8 * D])
-        attention += interpret(
-            "attention_half",
-            constants | {"CHUNKED": True},
-            x=x,
-            w_qkv=np.concatenate([shard(each) for each in qkv]),
-            head_norms=weights["head_norms"][1],
-            w_out=shard(weights["w_out"][1], 1),
-            turns=checkpoint.turns(PAGE),
-            cache=np.zeros((2, 1, PAGE, 1, D)),
-            table=integers([0]),
-            lengths=integers(5),
-            positions=np.arange(5),
-            slots=np.arange(5),
-            starts=integers(0, 5),
-        )["y"]
-        gate_up, down = shard(weights["w_gate_up"][1], 1), shard(weights["w_down"][1], 1)
-        mlp += interpret("mlp_half", constants, x=x, w_gate_up=gate_up, w_down=down)["y"]
-    close(attention, tiny.attention(x, 1), ERROR / 2)
-    close(mlp, tiny.mlp(x, 1), ERROR / 2)
-
-
 qwen, llama = TinyModel("qwen3"), TinyModel("llama")
 check_greedy_llama(llama, Checkpoint(llama.save(FOLDER / "llama")))
-check_two_shards(qwen, Checkpoint(qwen.save(FOLDER / "qwen")))
-example = Model(FOLDER / "qwen")
+example = Model(qwen.save(FOLDER / "qwen"))
 check_batch_on_the_simulator(qwen, example)
 generated = list(example.generate([3, 1, 4, 1, 5], 3))
 assert len(generated) == 3

@@ -5,7 +5,7 @@
 import math
 
 import numpy as np
-from programs import close, normal, rng, run, run_tests
+from programs import close, normal, rng, rounded, run, run_tests
 from references import BF16, KERNELS, silu
 
 MATMUL, QUANTIZED = KERNELS / "matmul.kiln", KERNELS / "quantized.kiln"
@@ -33,6 +33,25 @@ def test_gated():
     x, (gate, up) = normal(130, 72, to="bf16"), normal(2, 136, 72, to="bf16")
     found = run(MATMUL, "gated_matmul", x=x, gate=gate, up=up)
     close(found["y"], silu(x @ gate.T) * (x @ up.T), BF16)
+
+
+def test_norm_residual_and_wide_result():
+    """The first size splits K where a target can."""
+    for m, n, k in (3, 72, 1104), (70, 136, 200):
+        x, (w, up), gains = (
+            normal(m, k, to="bf16"),
+            normal(2, n, k, to="bf16"),
+            normal(k, to="bf16"),
+        )
+        normed = rounded(x * gains, "bf16") / np.sqrt((x**2).mean(1, keepdims=True) + 0.25)
+        options, norm = ("-DPRE_NORM=True", "-DRESULT=f32"), {"gains": gains, "eps": 0.25}
+        residual = normal(m, n)
+        found = run(
+            MATMUL, "matmul", *options, "-DADD_RESIDUAL=True", x=x, w=w, residual=residual, **norm
+        )
+        close(found["y"], normed @ w.T + residual, 1e-3)
+    found = run(MATMUL, "gated_matmul", *options, x=x, gate=w, up=up, **norm)
+    close(found["y"], silu(normed @ w.T) * (normed @ up.T), 1e-3)
 
 
 def test_fp8():

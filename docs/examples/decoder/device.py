@@ -33,12 +33,22 @@ def call(name: str, *arguments: Any) -> None:
         raise RuntimeError(f"{name} failed with CUDA error {code}")
 
 
+@cache
+def context_of(device: int) -> c_void_p:
+    context = c_void_p()
+    call("cuInit", 0)
+    call("cuDevicePrimaryCtxRetain", byref(context), device)
+    return context
+
+
+def make_current(device: int) -> None:
+    call("cuCtxSetCurrent", context_of(device))
+
+
 def open_device() -> str:
     """Makes the first device current, and gives its architecture."""
-    context, major, minor = c_void_p(), c_int(), c_int()
-    call("cuInit", 0)
-    call("cuDevicePrimaryCtxRetain", byref(context), 0)
-    call("cuCtxSetCurrent", context)
+    major, minor = c_int(), c_int()
+    make_current(0)
     for number, attribute in zip((major, minor), COMPUTE_CAPABILITY, strict=True):
         call("cuDeviceGetAttribute", byref(number), attribute, 0)
     return f"sm_{major.value}{minor.value}"
@@ -61,11 +71,11 @@ make_capsule = ctypes.PYFUNCTYPE(ctypes.py_object, c_void_p, ctypes.c_char_p, c_
 
 
 class Array:
-    """A copy of a NumPy array on the first device."""
+    """A copy of a NumPy array on a device."""
 
-    device = 0
-
-    def __init__(self, values: NDArray[Any]) -> None:
+    def __init__(self, values: NDArray[Any], device: int = 0) -> None:
+        make_current(device)
+        self.device = device
         values = np.ascontiguousarray(values)
         self.shape, self.dtype, self.size = values.shape, values.dtype, c_size_t(values.nbytes)
         self.address = c_void_p()
@@ -73,13 +83,15 @@ class Array:
         call("cuMemcpyHtoD_v2", self.address, c_void_p(values.ctypes.data), self.size)
         element = DLPACK_CODES[self.dtype.kind], 8 * self.dtype.itemsize, 1
         shape = (c_int64 * values.ndim)(*self.shape)
-        self.tensor = ManagedTensor(self.address, (DLPACK_CUDA, 0), values.ndim, *element, shape)
+        place = self.__dlpack_device__()
+        self.tensor = ManagedTensor(self.address, place, values.ndim, *element, shape)
 
     def __del__(self) -> None:
         if not sys.is_finalizing():
             driver().cuMemFree_v2(self.address)
 
     def get(self) -> NDArray[Any]:
+        make_current(self.device)
         values = np.empty(self.shape, self.dtype)
         call("cuMemcpyDtoH_v2", c_void_p(values.ctypes.data), self.address, self.size)
         return values
@@ -88,11 +100,11 @@ class Array:
         return make_capsule(ctypes.addressof(self.tensor), b"dltensor", None)
 
     def __dlpack_device__(self) -> tuple[int, int]:
-        return DLPACK_CUDA, 0
+        return DLPACK_CUDA, self.device
 
     def __array_namespace__(self) -> ModuleType:
         return sys.modules[__name__]
 
 
 def empty(shape: tuple[int, ...], dtype: Any, device: int) -> Array:
-    return Array(np.empty(shape, dtype))
+    return Array(np.empty(shape, dtype), device)
