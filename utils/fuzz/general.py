@@ -119,7 +119,11 @@ class General(Writer):
             for _ in range(depth):
                 term = self.name("c")
                 loops.enter_context(self.block(f"for {term} in (1, 2, 3, 4, 5, 6, 7)"))
-            self.emit(f"{name} = {pick.pick(steps[kind]).format(name, term)}")
+            step = pick.pick(steps[kind]).format(name, term)
+            if pick.chance(0.5):
+                narrow = pick.pick(["bf16", "f16"] if kind == "float" else ["i16", "i8"])
+                step = f"({step}).to({narrow}).to({element})"
+            self.emit(f"{name} = {step}")
         self.store(kind, shape, name)
 
     def control(self, depth: int) -> None:

@@ -132,6 +132,10 @@ void lower(KernelLowering &k, arith::MulFOp op) {
 void lower(KernelLowering &k, tile::ConvertOp op) {
   if (std::optional<Registers> values = convertDifference(k, op))
     return k.set(op, *values);
+  lowerPlainly(k, op);
+}
+
+void lowerPlainly(KernelLowering &k, tile::ConvertOp op) {
   // A position becomes a float much faster from 32 bits than from 64.
   if (Type to = getElementTypeOrSelf(op.getType());
       isa<FloatType>(to) && !op.getFromUnsigned() && fitsWord(op.getInput()))

@@ -161,6 +161,8 @@ void lowerLongChain(KernelLowering &k, const Chain &chain);
 
 // Conversions.cpp
 void lower(KernelLowering &k, tile::ConvertOp op);
+/// The same from the input's registers alone, however many they are.
+void lowerPlainly(KernelLowering &k, tile::ConvertOp op);
 /// Tiles of 16-bit floats, as `scaled` decodes them, multiply in pairs.
 void lower(KernelLowering &k, mlir::arith::MulFOp op);
 /// An element type with the signedness that values lack.

@@ -12,10 +12,8 @@ namespace kiln::device {
 /// memory cost little, and would take this many instructions.
 static constexpr int64_t kLeastOps = 256, kLeastInstructions = 16384;
 
-/// A conversion works on several registers at once, so it ends a chain.
 static bool isLink(Operation *op) {
-  return tile::isLanewise(op) && tile::isTile(op->getResult(0)) &&
-         !isa<tile::ConvertOp>(op);
+  return tile::isLanewise(op) && tile::isTile(op->getResult(0));
 }
 
 /// Whether `op` needs no tile, and so can be lowered ahead of a chain.
@@ -67,13 +65,17 @@ void lowerLongChain(KernelLowering &k, const Chain &chain) {
                                ValueRange(lane));
   };
 
+  auto leaves = [&](Operation *op) {
+    return llvm::any_of(op->getUsers(),
+                        [&](Operation *user) { return !links.contains(user); });
+  };
   SmallVector<Value> outputs;
   for (Operation *op : chain) {
     for (Value operand : op->getOperands())
       if (!links.contains(operand.getDefiningOp()))
         inputs.try_emplace(operand, k.get(operand));
-    if (llvm::any_of(op->getUsers(),
-                     [&](Operation *user) { return !links.contains(user); }))
+    // The rule for a later op may read its operand's operands.
+    if (leaves(op) || llvm::any_of(op->getUsers(), leaves))
       outputs.push_back(op->getResult(0));
   }
   for (auto &[tile, registers] : inputs)
@@ -88,7 +90,10 @@ void lowerLongChain(KernelLowering &k, const Chain &chain) {
                  : LLVM::LoadOp::create(b, typeOf(tile), slot(tile, lane))});
     for (Operation *op : chain) {
       b.setLoc(op->getLoc());
-      lowerLanewise(k, op);
+      if (auto conversion = dyn_cast<tile::ConvertOp>(op))
+        lowerPlainly(k, conversion);
+      else
+        lowerLanewise(k, op);
     }
     for (Value tile : outputs)
       LLVM::StoreOp::create(b, k.scalar(tile), slot(tile, lane));
