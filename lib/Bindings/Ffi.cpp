@@ -51,16 +51,15 @@ class BoundEntry {
 public:
   explicit BoundEntry(std::string kinds) : kinds(std::move(kinds)) {}
 
-  void addDevice(int32_t device, PackedEntry entry, bool hasScratch);
+  void addDevice(int32_t device, PackedEntry entry);
   /// Takes the entry's arguments, and then perhaps a workspace and a stream.
   /// Gives false, having done nothing, if the tensors are on no device that has
-  /// been added, or if the entry needs those last two.
+  /// been added, or if the call is refused without those last two.
   bool call(ffi::PackedArgs given);
 
 private:
   struct OnDevice {
     PackedEntry entry;
-    bool hasScratch = false;
     std::atomic<bool> isAdded = false;
   };
 
@@ -92,12 +91,11 @@ void View::splitBytes(Kind kind) {
   tensor.strides = strides.data();
 }
 
-void BoundEntry::addDevice(int32_t device, PackedEntry entry, bool hasScratch) {
+void BoundEntry::addDevice(int32_t device, PackedEntry entry) {
   if (device < 0 || device >= std::ssize(devices))
     TVM_FFI_THROW(RuntimeError)
         << "only the first " << devices.size() << " devices can be used";
   devices[device].entry = entry;
-  devices[device].hasScratch = hasScratch;
   devices[device].isAdded = true;
 }
 
@@ -150,13 +148,12 @@ bool BoundEntry::call(ffi::PackedArgs given) {
       onDevice = tensor;
   }
   int32_t device = onDevice ? onDevice->device.device_id : -1;
-  if (device < 0 || device >= std::ssize(devices) || !devices[device].isAdded ||
-      (devices[device].hasScratch && given.size() == count))
+  if (device < 0 || device >= std::ssize(devices) || !devices[device].isAdded)
     return false;
 
   void *stream = TVMFFIEnvGetStream(kDLCUDA, device);
   char *workspace = nullptr;
-  size_t workspaceBytes = 0;
+  size_t workspaceBytes = given.size() == count ? KILN_WORKSPACE_ON_DEMAND : 0;
   if (given.size() > count && given[count] != nullptr) {
     const DLTensor *room = given[count].cast<DLTensor *>();
     if (!ffi::IsContiguous(*room) ||
@@ -172,6 +169,8 @@ bool BoundEntry::call(ffi::PackedArgs given) {
   const PackedEntry &entry = devices[device].entry;
   kiln_status status = entry.function(entry.context, stream, values.data(),
                                       workspace, workspaceBytes);
+  if (status.code == KILN_INVALID_ARGUMENT && given.size() == count)
+    return false;
   if (status.code != KILN_SUCCESS)
     TVM_FFI_THROW(RuntimeError) << status.message;
   return true;
@@ -183,11 +182,9 @@ static ffi::Array<ffi::Function> bind(std::string kinds) {
   auto call = [bound](ffi::PackedArgs given, ffi::Any *result) {
     *result = bound->call(given);
   };
-  auto addDevice = [bound](int32_t device, void *function, void *context,
-                           bool hasScratch) {
+  auto addDevice = [bound](int32_t device, void *function, void *context) {
     bound->addDevice(
-        device, {reinterpret_cast<PackedEntry::Function>(function), context},
-        hasScratch);
+        device, {reinterpret_cast<PackedEntry::Function>(function), context});
   };
   return {ffi::Function::FromPacked(call), ffi::Function::FromTyped(addDevice)};
 }

@@ -4,6 +4,7 @@
 
 #include "Sizes.h"
 
+#include "kiln/Dialect/Host/IR/SplitK.h"
 #include "kiln/Dialect/Tile/IR/Entries.h"
 
 using namespace mlir;
@@ -42,10 +43,12 @@ void listNotReached(const Manifest::Target &image,
       continue;
     const auto *plan =
         std::ranges::find(plans, variant.name, &explain::KernelPlan::name);
-    auto [own, isFirst] = numbers.emplace(
-        plan == plans.end() || plan->tilingOf.empty() ? variant.name
-                                                      : plan->tilingOf,
-        kernels.size());
+    StringRef first = plan == plans.end() || plan->tilingOf.empty()
+                          ? variant.name
+                          : plan->tilingOf;
+    if (!first.consume_back(host::kPartialSuffix))
+      first.consume_back(host::kMergeSuffix);
+    auto [own, isFirst] = numbers.emplace(first, kernels.size());
     if (isFirst)
       kernels.push_back(variant.name);
     if (!variant.fallback.empty())

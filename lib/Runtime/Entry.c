@@ -161,10 +161,24 @@ static int32_t take_tensor(kiln_call *call, const frame *arguments,
   return KILN_SUCCESS;
 }
 
+static void drop_optional_scratch(const frame *arguments) {
+  for (int64_t i = 0; i < arguments->entry->count; ++i) {
+    const kiln_parameter *parameter = &arguments->entry->parameters[i];
+    if (parameter->kind == KILN_SCRATCH_TENSOR && parameter->fixed == 0)
+      arguments->tensors[i].dimensions[0] = 0;
+  }
+}
+
 static int32_t take_workspace(kiln_call *call, const frame *arguments,
                               void *workspace, size_t bytes) {
   const kiln_tensor *culprit = NULL;
   int64_t needed = lay_out_scratch(arguments, (uintptr_t)workspace, &culprit);
+  bool suffices = workspace && bytes >= (size_t)needed &&
+                  (uintptr_t)workspace % WORKSPACE_ALIGNMENT == 0;
+  if (needed != 0 && !suffices && bytes != KILN_WORKSPACE_ON_DEMAND) {
+    drop_optional_scratch(arguments);
+    needed = lay_out_scratch(arguments, (uintptr_t)workspace, &culprit);
+  }
   if (needed < 0)
     return refuse_size(call, arguments, culprit);
   if (needed == 0)

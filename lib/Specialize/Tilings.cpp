@@ -3,6 +3,7 @@
 #include "kiln/Specialize/Tilings.h"
 
 #include "kiln/Dialect/Host/IR/Host.h"
+#include "kiln/Dialect/Host/IR/SplitK.h"
 #include "kiln/Dialect/Tile/IR/Entries.h"
 #include "kiln/Dialect/Tile/IR/OpenSizes.h"
 #include "kiln/Dialect/Warp/IR/Warp.h"
@@ -10,6 +11,7 @@
 #include "kiln/Pipelines/Pipelines.h"
 #include "kiln/Target/Costs.h"
 
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Transforms/Passes.h"
 
 using namespace mlir;
@@ -47,6 +49,7 @@ struct Choice {
   func::FuncOp chooser;
   SmallVector<gpu::GPUFuncOp> kernels;
   SmallVector<Attribute> results;
+  bool isFallback = false;
 };
 
 } // namespace
@@ -131,6 +134,8 @@ runChoosers(ModuleOp program, Targets targets, const CallSizes &call) {
     for (; kernel && kernel->hasAttr(warp::kChooserAttr);
          kernel = find(kernel->getAttr(warp::kFallbackAttr))) {
       Choice &choice = choices.emplace_back();
+      choice.isFallback =
+          SymbolTable::getSymbolName(kernel) != launch.getKernelName();
       choice.chooser =
           cast<func::FuncOp>(find(kernel->getAttr(warp::kChooserAttr)));
       for (Attribute name :
@@ -160,7 +165,7 @@ predictTilings(ModuleOp program, Targets targets, const CallSizes &call) {
   for (const Choice &choice : *choices) {
     Operation *first = choice.kernels.front();
     found.push_back({first->getAttrOfType<StringAttr>(host::kEntryAttr).str(),
-                     first->hasAttr(warp::kGeneralAttr),
+                     choice.isFallback,
                      {}});
     for (auto [number, kernel] : llvm::enumerate(choice.kernels)) {
       PredictedTiling &tiling = found.back().tilings.emplace_back();
@@ -176,6 +181,33 @@ predictTilings(ModuleOp program, Targets targets, const CallSizes &call) {
   return found;
 }
 
+/// Removes the kernels of split-K through the workspace, where the sizes rule
+/// that out.
+static void dropUnusedSplits(ModuleOp program, const CallSizes &call) {
+  SmallVector<std::pair<gpu::LaunchFuncOp, Operation *>> unused;
+  SymbolTableCollection symbols;
+  host::walkHostCode<gpu::LaunchFuncOp>(program, [&](gpu::LaunchFuncOp launch) {
+    StringRef name = launch.getKernelName();
+    if (!name.ends_with(host::kPartialSuffix) &&
+        !name.ends_with(host::kMergeSuffix))
+      return;
+    Folder folder(call, launch);
+    for (Operation *op = launch; op->getParentOp(); op = op->getParentOp()) {
+      auto branch = dyn_cast<scf::IfOp>(op->getParentOp());
+      if (branch && op->getBlock() == branch.thenBlock() &&
+          integerOf(folder.fold(branch.getCondition())) == 0) {
+        unused.emplace_back(launch, symbols.lookupNearestSymbolFrom(
+                                        launch, launch.getKernel()));
+        return;
+      }
+    }
+  });
+  for (auto [launch, kernel] : unused) {
+    launch.erase();
+    kernel->erase();
+  }
+}
+
 LogicalResult keepTilingsFor(ModuleOp program, Targets targets,
                              const CallSizes &call) {
   if (!hasOpenSizes(program))
@@ -183,6 +215,7 @@ LogicalResult keepTilingsFor(ModuleOp program, Targets targets,
   auto choices = runChoosers(program, targets, call);
   if (failed(choices))
     return failure();
+  dropUnusedSplits(program, call);
   for (Choice &choice : *choices) {
     std::optional<int64_t> number = integerOf(choice.results[0]);
     if (!number && !call.takesAnyTiling)

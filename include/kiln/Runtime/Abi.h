@@ -17,6 +17,10 @@
 /* Stands for a dimension whose formula overflowed. */
 #define KILN_OVERFLOWED INT64_MIN
 
+/* As the bytes of a null workspace, this has a call refused if it could use
+ * one, so that the caller can allocate it and call again. */
+#define KILN_WORKSPACE_ON_DEMAND SIZE_MAX
+
 enum {
   KILN_READ_TENSOR,
   KILN_WRITTEN_TENSOR,
@@ -34,7 +38,8 @@ typedef struct {
   int64_t type_code;
   int64_t bits;
   int64_t rank;
-  /* The value that -D gave a size, or -1. */
+  /* The value that -D gave a size, or -1. It is 0 for optional scratch, whose
+   * first dimension becomes 0 if the workspace has no room for it. */
   int64_t fixed;
   /* The parameter whose dimension a size is, or -1, and that dimension. */
   int64_t source;

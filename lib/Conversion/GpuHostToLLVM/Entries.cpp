@@ -4,6 +4,7 @@
 
 #include "Lowering.h"
 
+#include "kiln/Dialect/Host/IR/SplitK.h"
 #include "kiln/Runtime/Abi.h"
 
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
@@ -147,7 +148,6 @@ FailureOr<Export> expandEntry(RuntimeSymbols &symbols, func::FuncOp entry,
   auto [scratch, below] = planWorkspace(entry);
   if (failed(expandViews(entry)))
     return failure();
-  description.hasScratch = !scratch.empty();
 
   SmallVector<Word> rows;
   int64_t recordWords = 0;
@@ -160,9 +160,13 @@ FailureOr<Export> expandEntry(RuntimeSymbols &symbols, func::FuncOp entry,
       return op.emitError("scratch needs one of the language's element types");
     if (failed(guardScratch(op)))
       return failure();
-    recordWords +=
-        addRow(symbols, rows, {.name = nameOf(op), .type = "scratch"},
-               KILN_SCRATCH_TENSOR, op.getType(), description);
+    Parameter row{.name = nameOf(op), .type = "scratch"};
+    if (op->hasAttr(kOptionalAttr))
+      row.fixed = 0;
+    else
+      description.hasScratch = true;
+    recordWords += addRow(symbols, rows, row, KILN_SCRATCH_TENSOR, op.getType(),
+                          description);
   }
 
   OpBuilder builder(entry);

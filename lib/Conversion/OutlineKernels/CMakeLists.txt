@@ -1,2 +1,3 @@
 kiln_component(KilnOutlineKernels KernelBuilder.cpp OutlineKernels.cpp
+  SplitPlan.cpp WorkspaceSplit.cpp
   LINK KilnHostDialect KilnTarget KilnWarpAnalysis)

@@ -1,9 +1,11 @@
 // Splits a program into host code and one GPU module for each target.
 
 #include "KernelBuilder.h"
+#include "WorkspaceSplit.h"
 
 #include "kiln/Conversion/HostPasses.h"
 #include "kiln/Dialect/Host/IR/Host.h"
+#include "kiln/Dialect/Host/IR/SplitK.h"
 #include "kiln/Dialect/Tile/IR/Entries.h"
 #include "kiln/Dialect/Warp/IR/Warp.h"
 #include "kiln/Target/Catalog.h"
@@ -106,6 +108,17 @@ static std::string stemOf(tile::ParallelOp loop, func::FuncOp entry) {
          "_kernel";
 }
 
+static LogicalResult outlineLoop(tile::ParallelOp loop, const Twine &name,
+                                 ArrayRef<gpu::GPUModuleOp> images) {
+  FailureOr<OutlinedKernel> kernel = buildKernel(loop, name.str());
+  if (failed(kernel))
+    return failure();
+  OpBuilder builder(loop);
+  emitLaunches(builder, *kernel, images);
+  loop.erase();
+  return success();
+}
+
 static LogicalResult outlineEntry(func::FuncOp entry,
                                   ArrayRef<gpu::GPUModuleOp> images,
                                   StringSet<> &names) {
@@ -119,15 +132,16 @@ static LogicalResult outlineEntry(func::FuncOp entry,
       name += std::to_string(numbers[name]++);
     while (!names.insert(name).second)
       name += '_';
-    FailureOr<OutlinedKernel> kernel = buildKernel(loop, name);
-    if (failed(kernel))
+    auto reached = llvm::filter_to_vector(
+        images, [&](gpu::GPUModuleOp image) { return isReached(loop, image); });
+    std::optional<WorkspaceSplit> split = splitThroughWorkspace(loop, reached);
+    if (failed(outlineLoop(loop, name, reached)))
       return failure();
-    OpBuilder builder(loop);
-    emitLaunches(builder, *kernel,
-                 llvm::filter_to_vector(images, [&](gpu::GPUModuleOp image) {
-                   return isReached(loop, image);
-                 }));
-    loop.erase();
+    if (split &&
+        (failed(outlineLoop(split->partial, name + host::kPartialSuffix,
+                            reached)) ||
+         failed(outlineLoop(split->merge, name + host::kMergeSuffix, reached))))
+      return failure();
   }
   entry.walk([&](host::IfTargetOp branch) { resolveTarget(branch, images); });
   return success();

@@ -52,7 +52,6 @@ class NativeLibrary:
     def __init__(self, path: Path, manifest: Mapping[str, Any]) -> None:
         require_whole(path)
         self.name = manifest["name"]
-        self.with_scratch = {each["name"] for each in manifest["entries"] if each["scratch"]}
         self._identity = json.dumps(manifest)
         # The loader knows a library by its path, and would take a rebuilt one for the old.
         self._library = ctypes.CDLL(f"/proc/self/fd/{os.open(path, os.O_RDONLY)}")
@@ -120,7 +119,5 @@ class BoundEntry:
             if not self._devices:
                 self.call, self._add = binder().bind(self._kinds)
             function = native.address_of(f"{self._name}_dl_packed")
-            self._add(
-                device, function, native.context_on(device), self._name in native.with_scratch
-            )
+            self._add(device, function, native.context_on(device))
             self._devices.add(device)

@@ -9,54 +9,16 @@
 #include "Forms.h"
 
 #include "kiln/Dialect/Tile/IR/DebugOps.h"
+#include "kiln/Dialect/Tile/Transforms/Accumulation.h"
 #include "kiln/Dialect/Tile/Transforms/Queries.h"
 #include "kiln/Dialect/Warp/Analysis/Kernel.h"
 #include "kiln/Dialect/Warp/Analysis/Loop.h"
-
-#include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
 using kiln::tile::AccessOpInterface;
 using kiln::tile::Combiner;
 
 namespace kiln::warp {
-
-/// How the owner of `use` combines that operand with a further term.
-static std::optional<Combiner> findCombiner(OpOperand &use) {
-  using Found = std::optional<Combiner>;
-  return TypeSwitch<Operation *, Found>(use.getOwner())
-      .Case([&](tile::DotOp dot) {
-        return &use == &dot.getAddendMutable() ? Found(Combiner::Sum)
-                                               : std::nullopt;
-      })
-      .Case<arith::AddFOp, arith::AddIOp>([](auto) { return Combiner::Sum; })
-      .Case<arith::MaximumFOp, arith::MaxSIOp>(
-          [](auto) { return Combiner::Max; })
-      .Case<arith::MinimumFOp, arith::MinSIOp>(
-          [](auto) { return Combiner::Min; })
-      .Default(std::nullopt);
-}
-
-/// How the steps of a loop add to `carried`, if they do nothing else with it.
-static std::optional<Combiner> findAccumulation(scf::ForOp loop,
-                                                BlockArgument carried) {
-  Type element = getElementTypeOrSelf(carried);
-  if ((!element.isF32() && !element.isInteger(32)) ||
-      tile::shapeOf(carried.getType()).size() > 2)
-    return std::nullopt;
-  std::optional<Combiner> combiner;
-  for (Value value = carried; value.hasOneUse();) {
-    OpOperand &use = *value.use_begin();
-    if (&use == loop.getTiedLoopYieldedValue(carried))
-      return combiner;
-    std::optional<Combiner> next = findCombiner(use);
-    if (!next || *next != combiner.value_or(*next))
-      break;
-    combiner = next;
-    value = use.getOwner()->getResult(0);
-  }
-  return std::nullopt;
-}
 
 /// The length of the current tile of the open range that `steps` counts. Null
 /// for the pieces of a subdivided tile, whose scalars speak of the whole tile.
@@ -100,7 +62,6 @@ private:
   bool mayWrite(AccessOpInterface write) const;
   tile::LengthOp findRows() const;
   SmallVector<Value> shortenTail(tile::LengthOp rows);
-  void shareSteps(scf::ForOp loop);
   void combineResults(scf::ForOp loop, ValueRange rows);
 
   Block &body;
@@ -140,7 +101,7 @@ bool Splitter::isLegal() const {
     return false;
   for (scf::ForOp loop : loops)
     for (BlockArgument carried : loop.getRegionIterArgs())
-      if (!findAccumulation(loop, carried))
+      if (!tile::findAccumulation(loop, carried))
         return false;
   return llvm::all_of(collect<AccessOpInterface>(body.getParentOp()),
                       [&](AccessOpInterface access) {
@@ -217,40 +178,11 @@ SmallVector<Value> Splitter::shortenTail(tile::LengthOp rows) {
   return {first, length->getResult(0)};
 }
 
-void Splitter::shareSteps(scf::ForOp loop) {
-  b.setInsertionPoint(loop);
-  Value steps = loop.getUpperBound();
-  Value zero = arith::ConstantIntOp::create(b, 0, 64);
-  auto boundOf = [&](Value number) -> Value {
-    return arith::DivUIOp::create(b, arith::MulIOp::create(b, number, steps),
-                                  parts);
-  };
-  loop.setLowerBound(boundOf(part));
-  loop.setUpperBound(boundOf(
-      arith::AddIOp::create(b, part, arith::ConstantIntOp::create(b, 1, 64))));
-  // Only one part may bring in the initial value of a sum.
-  for (BlockArgument carried : loop.getRegionIterArgs()) {
-    OpOperand &initial = *loop.getTiedLoopInit(carried);
-    if (findAccumulation(loop, carried) != Combiner::Sum ||
-        tile::isZero(initial.get()))
-      continue;
-    Value isFirst =
-        arith::CmpIOp::create(b, arith::CmpIPredicate::eq, part, zero);
-    Value nothing = arith::ConstantOp::create(
-        b, b.getZeroAttr(getElementTypeOrSelf(carried)));
-    if (auto type = dyn_cast<RankedTensorType>(carried.getType())) {
-      nothing = tile::SplatOp::create(b, type, nothing);
-      isFirst = tile::SplatOp::create(b, type.clone(b.getI1Type()), isFirst);
-    }
-    initial.set(arith::SelectOp::create(b, isFirst, initial.get(), nothing));
-  }
-}
-
 void Splitter::combineResults(scf::ForOp loop, ValueRange rows) {
   b.setInsertionPointAfterValue(rows.empty() ? loop.getResult(0) : rows.back());
   for (auto [result, carried] :
        llvm::zip(loop.getResults(), loop.getRegionIterArgs())) {
-    Combiner combiner = *findAccumulation(loop, carried);
+    Combiner combiner = *tile::findAccumulation(loop, carried);
     auto uses = llvm::to_vector(llvm::make_pointer_range(result.getUses()));
     Value whole = result;
     if (!tile::isTile(result))
@@ -271,7 +203,7 @@ void Splitter::run() {
   parts = PartsOp::create(b);
   SmallVector<Value> ownRows = rows ? shortenTail(rows) : SmallVector<Value>();
   for (scf::ForOp loop : loops) {
-    shareSteps(loop);
+    tile::shareSteps(loop, part, parts);
     if (loop.getNumResults() > 0)
       combineResults(loop, ownRows);
   }
