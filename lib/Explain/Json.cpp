@@ -55,7 +55,7 @@ static Value toJson(const KernelPlan &kernel, const Report &report) {
     rings.push_back(Object{{"engine", ring.engine},
                            {"stages", ring.stages},
                            {"stage_bytes", ring.stageBytes}});
-  Occupancy occupancy = occupancyOf(kernel, limits);
+  target::Occupancy occupancy = occupancyOf(kernel, limits);
   return Object{
       {"name", kernel.name},
       {"file", fileOf(kernel.place)},

@@ -86,7 +86,7 @@ Rows describeResources(const KernelPlan &kernel, const Report &report) {
       {"spills", kernel.spillBytes == 0
                      ? "none"
                      : counted(kernel.spillBytes, "byte") + " stored"});
-  Occupancy occupancy = occupancyOf(kernel, limits);
+  target::Occupancy occupancy = occupancyOf(kernel, limits);
   rows.push_back(
       {"occupancy",
        formatv("{0} an SM, {1} of {2} threads, limited by {3}",

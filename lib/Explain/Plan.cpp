@@ -131,35 +131,10 @@ std::vector<KernelPlan> readPlans(gpu::GPUModuleOp module) {
   return plans;
 }
 
-Occupancy occupancyOf(const KernelPlan &kernel, const target::Limits &limits) {
-  // The units in which an SM hands out its resources, as cuda_occupancy.h has
-  // them for every architecture since Ampere.
-  constexpr int64_t kRegisterUnit = 256;
-  constexpr int64_t kSharedUnit = 128;
-  constexpr int64_t kSchedulers = 4;
-  auto roundUp = [](int64_t value, int64_t unit) {
-    return llvm::divideCeilSigned(std::max<int64_t>(value, 1), unit) * unit;
-  };
-  int64_t threads = roundUp(kernel.threads, layout::kWarpSize);
-  int64_t warpsByRegisters =
-      limits.registersPerSm / kSchedulers /
-      roundUp(kernel.registers * layout::kWarpSize, kRegisterUnit) *
-      kSchedulers;
-  const std::array<std::pair<int64_t, const char *>, 4> bounds = {{
-      {warpsByRegisters * layout::kWarpSize / threads, "registers"},
-      {limits.sharedPerSm /
-           roundUp(kernel.sharedBytes + limits.sharedReserved, kSharedUnit),
-       "shared memory"},
-      {limits.threadsPerSm / threads, "threads"},
-      {limits.blocksPerSm, "blocks"},
-  }};
-  Occupancy occupancy{limits.blocksPerSm, {}};
-  for (auto [blocks, resource] : bounds)
-    occupancy.blocksPerSm = std::min(occupancy.blocksPerSm, blocks);
-  for (auto [blocks, resource] : bounds)
-    if (blocks == occupancy.blocksPerSm)
-      occupancy.limitedBy.emplace_back(resource);
-  return occupancy;
+target::Occupancy occupancyOf(const KernelPlan &kernel,
+                              const target::Limits &limits) {
+  return target::occupancyOf(limits, kernel.threads, kernel.registers,
+                             kernel.sharedBytes);
 }
 
 } // namespace kiln::explain

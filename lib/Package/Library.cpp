@@ -20,9 +20,13 @@ bool isLibraryName(StringRef name) {
                       [](char c) { return llvm::isAlnum(c) || c == '_'; });
 }
 
-static Result<std::string> packFatbin(ArrayRef<Image> images, bool withPtx) {
+static Result<std::string> packFatbin(ArrayRef<Image> images, bool withPtx,
+                                      const DriverNeed &driver) {
   Workshop workshop;
   std::vector<std::string> arguments = {"--64", "--create=fatbin"};
+  // Earlier versions would use LZ4, which `kiln check` cannot read.
+  if (driver.cudaMajor >= 13)
+    arguments.emplace_back("--compress-all");
   for (const Image &image : images) {
     std::string sm =
         StringRef(image.architecture.ptxTarget).split('_').second.str();
@@ -104,15 +108,16 @@ FailureOr<Files> buildLibrary(ModuleOp program,
     return failure();
 
   // The library keeps the images apart, so that it can load exactly one.
+  DriverNeed driver = driverNeedOf(*version);
   std::vector<std::string> fatbins;
   for (const Image &image : *images) {
-    Result<std::string> fatbin = packFatbin(image, options.withPtx);
+    Result<std::string> fatbin = packFatbin(image, options.withPtx, driver);
     if (!fatbin)
       return report(context, fatbin.failure());
     fatbins.push_back(std::move(*fatbin));
   }
-  FailureOr<std::string> object = emitHostObject(
-      program, *images, fatbins, driverNeedOf(*version), options);
+  FailureOr<std::string> object =
+      emitHostObject(program, *images, fatbins, driver, options);
   if (failed(object))
     return failure();
 
@@ -121,7 +126,7 @@ FailureOr<Files> buildLibrary(ModuleOp program,
       {name + ".h", writeHeader(exports, name)},
       {name + ".json",
        writeManifest(program, exports, *images, options, *version)},
-      {name + ".fatbin", packFatbin(*images, options.withPtx)},
+      {name + ".fatbin", packFatbin(*images, options.withPtx, driver)},
       {"lib" + name + ".a", archive(*object, name)},
       {shared, linkSharedLibrary(*object, shared, options.host)}};
   Files files;

@@ -10,6 +10,7 @@ kiln_component(KilnTarget PLAIN
   Instructions.cpp
   Json.cpp
   Names.cpp
+  Occupancy.cpp
   Probe.cpp
   ReadDocument.cpp
   Schema.cpp

@@ -5,6 +5,7 @@
 #define KILN_EXPLAIN_PLAN_H
 
 #include "kiln/Target/Architecture.h"
+#include "kiln/Target/Occupancy.h"
 
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 
@@ -81,13 +82,8 @@ struct KernelPlan {
 /// The kernels of a module on which `warp-plan` has run.
 std::vector<KernelPlan> readPlans(mlir::gpu::GPUModuleOp module);
 
-struct Occupancy {
-  int64_t blocksPerSm = 0;
-  /// "registers", "shared memory", "threads" or "blocks".
-  std::vector<std::string> limitedBy;
-};
-
-Occupancy occupancyOf(const KernelPlan &kernel, const target::Limits &limits);
+target::Occupancy occupancyOf(const KernelPlan &kernel,
+                              const target::Limits &limits);
 
 } // namespace kiln::explain
 

@@ -9,6 +9,7 @@
 #include "kiln/Dialect/Warp/Analysis/Products.h"
 #include "kiln/Dialect/Warp/Analysis/Registers.h"
 #include "kiln/Dialect/Warp/Transforms/Passes.h"
+#include "kiln/Target/Occupancy.h"
 
 #include "mlir/Pass/PassManager.h"
 #include "llvm/Support/Threading.h"
@@ -61,12 +62,9 @@ OwningOpRef<gpu::GPUFuncOp> Tiling::instantiate() const {
 
 static int64_t countBlocks(const target::Limits &limits, int64_t threads,
                            int64_t registers, int64_t shared) {
-  auto allocated = static_cast<int64_t>(llvm::alignTo(
-      std::min(registers, limits.registersPerThread), kRegisterStep));
+  registers = std::min(registers, limits.registersPerThread);
   return std::max<int64_t>(
-      1, std::min({limits.blocksPerSm, limits.threadsPerSm / threads,
-                   limits.registersPerSm / (threads * allocated),
-                   limits.sharedPerSm / (shared + limits.sharedReserved + 1)}));
+      target::occupancyOf(limits, threads, registers, shared).blocksPerSm, 1);
 }
 
 static int64_t countMostLanes(const Tiling &tiling) {
@@ -78,12 +76,12 @@ static int64_t countMostLanes(const Tiling &tiling) {
   return most;
 }
 
-/// Without matmuls, a thread holds little more than a tile, unless it keeps one
-/// from pass to pass.
+/// Without matmuls, a thread holds little more than a tile, even if it keeps
+/// one from pass to pass.
 static int64_t estimateStreamingRegisters(const Tiling &tiling,
                                           int64_t threads) {
   int64_t lanes = llvm::divideCeilSigned(countMostLanes(tiling), threads);
-  return kScalarRegisters + (5 * lanes / (tiling.form->wholeSteps ? 2 : 4));
+  return kScalarRegisters + ((tiling.form->wholeSteps ? 6 : 5) * lanes / 4);
 }
 
 static std::optional<Footprint>
