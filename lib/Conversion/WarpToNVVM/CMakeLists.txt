@@ -17,6 +17,7 @@ kiln_component(KilnWarpToNVVM
   Parts.cpp
   Printing.cpp
   Products.cpp
+  RaggedRows.cpp
   Reductions.cpp
   Relayout.cpp
   Scans.cpp

@@ -84,6 +84,9 @@ public:
   Registers
   loop(mlir::Value first, Int end, Int step, const Registers &initial,
        llvm::function_ref<Registers(mlir::Value, const Registers &)> body);
+  /// At the top of a loop that seldom runs. Unrolled by ptxas, it would still
+  /// raise the kernel's registers.
+  void keepRolled() { ptx(".pragma \"nounroll\";", {}, {}); }
 
   mlir::Value intrinsic(const llvm::Twine &name, mlir::Type result,
                         mlir::ValueRange arguments);

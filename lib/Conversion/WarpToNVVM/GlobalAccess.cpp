@@ -109,52 +109,111 @@ Value GlobalAccess::bitInByte(const Coordinates &offset) {
   return b.mul(b.bitAnd(b.add(b.resize(row, b.getI32Type()), column), 1), 4);
 }
 
-Registers GlobalAccess::load(const Coordinates &offset, int64_t count) {
-  int64_t bytes = llvm::divideCeilSigned(count * bits, 8);
+Value GlobalAccess::existsWhole(Coordinates offset, int64_t count) {
+  if (count > warp::wholeVectorOf(op))
+    offset.back() += count - 1;
+  return exists(offset);
+}
+
+Value GlobalAccess::existsInPart(const Coordinates &offset, int64_t count) {
+  return b.both(exists(offset), b.bitXor(existsWhole(offset, count), 1));
+}
+
+Registers GlobalAccess::loadVector(Value predicate, Value address,
+                                   int64_t count, const Registers &otherwise) {
   // What nobody writes while the kernel runs may go through the read-only
   // cache.
   bool changes = tile::isWrittenByKernel(op) || k.launch.getDependent();
-  Registers words = b.loadIf(exists(offset),
-                             streams   ? "ld.global.cs"
-                             : changes ? "ld.global"
-                                       : "ld.global.nc",
-                             pointer(offset), bytes,
-                             Registers(llvm::divideCeil(bytes, 4), b.i32(0)));
-  if (count * bits < 8)
-    words.front() = b.shr(words.front(), bitInByte(offset));
-  return words;
+  return b.loadIf(predicate,
+                  streams   ? "ld.global.cs"
+                  : changes ? "ld.global"
+                            : "ld.global.nc",
+                  address, llvm::divideCeilSigned(count * bits, 8), otherwise);
+}
+
+void GlobalAccess::storeVector(Value predicate, Value address, int64_t count,
+                               ValueRange words) {
+  b.storeIf(predicate, streams ? "st.global.cs" : "st.global", address,
+            count * bits / 8, words);
+}
+
+Vectors GlobalAccess::load(ArrayRef<Coordinates> offsets, int64_t count,
+                           bool exactly) {
+  Vectors vectors(offsets.size(),
+                  Registers(llvm::divideCeil(count * bits, 32), b.i32(0)));
+  bool hasTails = count > warp::wholeVectorOf(op);
+  if (hasTails)
+    vectors = loadTails(offsets, count, vectors);
+  Type type = registerType(view.getType().getValueType());
+  for (auto [offset, words] : llvm::zip(offsets, vectors)) {
+    words =
+        loadVector(existsWhole(offset, count), pointer(offset), count, words);
+    if (count * bits < 8)
+      words.front() = b.shr(words.front(), bitInByte(offset));
+    if (!exactly || hasTails || count == 1 ||
+        warp::divisorOf(op.getLengths().back()) >= count)
+      continue;
+    Registers lanes = b.unpack(words, type, count);
+    for (int64_t i = 1; i < count; ++i)
+      lanes[i] =
+          b.select(b.less(b.i32(i), remaining(offset)), lanes[i], b.zero(type));
+    words = b.pack(lanes);
+  }
+  return vectors;
 }
 
 Registers GlobalAccess::loadExactly(const Coordinates &offset, int64_t count) {
   int64_t vector = std::gcd(warp::vectorOf(op), count);
-  bool splitByLength = warp::divisorOf(op.getLengths().back()) < vector;
-  if (vector == count && !splitByLength && count * bits >= 8)
-    return load(offset, count);
-  Type type = registerType(view.getType().getValueType());
-  Registers elements;
-  for (Coordinates at = offset; std::ssize(elements) < count;
-       at.back() += vector) {
-    Registers some = b.unpack(load(at, vector), type, vector);
-    for (int64_t i = 1; i < vector && splitByLength; ++i)
-      some[i] =
-          b.select(b.less(b.i32(i), remaining(at)), some[i], b.zero(type));
-    elements.append(some);
-  }
-  return b.pack(elements);
+  SmallVector<Coordinates> offsets(count / vector, offset);
+  for (auto [i, each] : llvm::enumerate(offsets))
+    each.back() += static_cast<int64_t>(i) * vector;
+  Vectors vectors = load(offsets, vector, /*exactly=*/true);
+  if (vector == count && count * bits >= 8)
+    return vectors.front();
+  Registers lanes;
+  for (const Registers &words : vectors)
+    lanes.append(
+        b.unpack(words, registerType(view.getType().getValueType()), vector));
+  return b.pack(lanes);
 }
 
-void GlobalAccess::store(Value predicate, const Coordinates &offset,
-                         int64_t count, ValueRange words) {
-  predicate = b.both(predicate, exists(offset));
-  Value address = pointer(offset);
-  if (count * bits >= 8)
-    return b.storeIf(predicate, streams ? "st.global.cs" : "st.global", address,
-                     count * bits / 8, words);
-  // Another thread may be writing the other half of the byte.
-  Value bit = bitInByte(offset);
-  b.when(predicate, [&] {
-    updateField(k, address, bit, bits, [&](Value) { return words.front(); });
-  });
+void GlobalAccess::store(Value predicate, ArrayRef<Coordinates> offsets,
+                         int64_t count, const Vectors &vectors) {
+  for (auto [offset, words] : llvm::zip(offsets, vectors)) {
+    Value writes = b.both(predicate, existsWhole(offset, count));
+    Value address = pointer(offset);
+    if (count * bits >= 8) {
+      storeVector(writes, address, count, words);
+      continue;
+    }
+    // Another thread may be writing the other half of the byte.
+    Value bit = bitInByte(offset);
+    b.when(writes, [&] {
+      updateField(k, address, bit, bits, [&](Value) { return words.front(); });
+    });
+  }
+  if (count > warp::wholeVectorOf(op))
+    storeTails(predicate, offsets, count, vectors);
+}
+
+void GlobalAccess::prefetch(ArrayRef<Coordinates> offsets, int64_t bytes) {
+  // A shift stands for the division. It leaves no rows if the stride is larger
+  // than the distance, zero or negative.
+  Value stride = strides.front();
+  Value zeros = LLVM::CountLeadingZerosOp::create(b, b.sub(stride, 1),
+                                                  /*is_zero_poison=*/false);
+  Value width = b.sub(b.i64(64), zeros);
+  Value ahead = b.shr(b.i64(bytes * 8 / bits), b.min(width, 63));
+  int64_t height = op.getAxis(0) < 0 ? 1 : op.getCapacities().front();
+  Value end =
+      b.add(b.add(k.scalar(op.getSubscripts().front()), ahead), height - 1);
+  Value areThere = b.both(b.less(b.i64(0), ahead),
+                          b.below(end, k.scalar(view.getDimensions().front())));
+  Value distance = b.div(b.mul(b.mul(ahead, stride), bits), 8);
+  for (const Coordinates &offset : offsets)
+    b.ptx("@$0 prefetch.global.L2 [$1];", {},
+          {b.both(areThere, exists(offset)),
+           b.advance(pointer(offset), distance)});
 }
 
 void GlobalAccess::add(Value predicate, const Coordinates &offset,
@@ -185,40 +244,52 @@ void forEachVector(const Layout &layout, int64_t vector,
     visit(i, layout.getRegisterOffset(i));
 }
 
+SmallVector<Coordinates> offsetsOfVectors(const Layout &layout,
+                                          int64_t vector) {
+  SmallVector<Coordinates> offsets;
+  forEachVector(layout, vector, [&](int64_t, const Coordinates &offset) {
+    offsets.push_back(offset);
+  });
+  return offsets;
+}
+
 static int64_t vectorIn(const Layout &layout, tile::AccessOpInterface op) {
   return std::gcd(layout.getRun(layout.getRank() - 1), warp::vectorOf(op));
 }
 
 void lower(KernelLowering &k, tile::LoadOp op) {
   Type type = registerType(getElementTypeOrSelf(op.getType()));
-  if (!tile::isTile(op))
-    return k.set(op, k.b.unpack(GlobalAccess(k, op, {}).load({}, 1), type, 1));
+  if (!tile::isTile(op)) {
+    Vectors loaded =
+        GlobalAccess(k, op, {}).load(Coordinates(), 1, /*exactly=*/false);
+    return k.set(op, k.b.unpack(loaded.front(), type, 1));
+  }
   const Layout &layout = layoutOf(op);
   GlobalAccess access(k, op, k.threadPosition(layout));
   int64_t vector = vectorIn(layout, op);
   bool zeroed = llvm::is_contained(op.getZeroed(), layout.getRank() - 1);
   Registers values;
-  forEachVector(layout, vector, [&](int64_t, const Coordinates &offset) {
-    values.append(k.b.unpack(zeroed ? access.loadExactly(offset, vector)
-                                    : access.load(offset, vector),
-                             type, vector));
-  });
+  SmallVector<Coordinates> offsets = offsetsOfVectors(layout, vector);
+  for (const Registers &words : access.load(offsets, vector, zeroed))
+    values.append(k.b.unpack(words, type, vector));
+  if (auto ahead = op->getAttrOfType<IntegerAttr>(warp::kAheadAttr))
+    access.prefetch(offsets, ahead.getInt());
   k.set(op, values);
 }
 
 void lower(KernelLowering &k, tile::StoreOp op) {
   Registers values = k.get(op.getValue());
   if (!tile::isTile(op.getValue()))
-    return GlobalAccess(k, op, {}).store(k.b.equal(k.thread, 0), {}, 1,
-                                         k.b.pack(values));
+    return GlobalAccess(k, op, {}).store(k.b.equal(k.thread, 0), Coordinates(),
+                                         1, {k.b.pack(values)});
   const Layout &layout = layoutOf(op.getValue());
   GlobalAccess access(k, op, k.threadPosition(layout));
   int64_t vector = vectorIn(layout, op);
-  Value owner = k.isOwner(layout);
-  forEachVector(layout, vector, [&](int64_t i, const Coordinates &offset) {
-    access.store(owner, offset, vector,
-                 k.b.pack(ArrayRef(values).slice(i, vector)));
-  });
+  Vectors vectors;
+  for (size_t i = 0; i < values.size(); i += vector)
+    vectors.push_back(k.b.pack(ArrayRef(values).slice(i, vector)));
+  access.store(k.isOwner(layout), offsetsOfVectors(layout, vector), vector,
+               vectors);
 }
 
 } // namespace kiln::device

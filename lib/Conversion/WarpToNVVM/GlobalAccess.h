@@ -9,6 +9,8 @@
 
 namespace kiln::device {
 
+using Vectors = llvm::SmallVector<Registers, 0>;
+
 /// Works out where the lanes of an access lie. The 64-bit arithmetic and the
 /// clipping are done once for the tile, so that a lane costs a 32-bit
 /// comparison.
@@ -27,18 +29,33 @@ public:
   /// Where a four-bit lane begins in that byte.
   mlir::Value bitInByte(const Coordinates &offset);
 
-  /// `count` lanes as `CodeBuilder::pack` gives them, or zeros if the first
-  /// does not exist. They must be an aligned vector.
-  Registers load(const Coordinates &offset, int64_t count);
-  /// The same for any `count` lanes, each of which is zero unless it exists.
+  /// The aligned vectors of `count` lanes that begin at `offsets`, each as
+  /// `CodeBuilder::pack` gives it. Lanes outside the tensor are zero, and with
+  /// `exactly`, so are those past the length.
+  Vectors load(llvm::ArrayRef<Coordinates> offsets, int64_t count,
+               bool exactly);
+  /// Any `count` lanes, each of which is zero unless it exists.
   Registers loadExactly(const Coordinates &offset, int64_t count);
-  void store(mlir::Value predicate, const Coordinates &offset, int64_t count,
-             mlir::ValueRange words);
+  void store(mlir::Value predicate, llvm::ArrayRef<Coordinates> offsets,
+             int64_t count, const Vectors &vectors);
+  /// Prefetches these vectors of the rows that lie between half of `bytes` and
+  /// `bytes` further along the first dimension.
+  void prefetch(llvm::ArrayRef<Coordinates> offsets, int64_t bytes);
   /// Adds an aligned vector of whole words to the tensor, atomically.
   void add(mlir::Value predicate, const Coordinates &offset,
            mlir::ValueRange words);
 
 private:
+  Registers loadVector(mlir::Value predicate, mlir::Value address,
+                       int64_t count, const Registers &otherwise);
+  void storeVector(mlir::Value predicate, mlir::Value address, int64_t count,
+                   mlir::ValueRange words);
+  mlir::Value existsWhole(Coordinates offset, int64_t count);
+  mlir::Value existsInPart(const Coordinates &offset, int64_t count);
+  Vectors loadTails(llvm::ArrayRef<Coordinates> offsets, int64_t count,
+                    const Vectors &zeros);
+  void storeTails(mlir::Value predicate, llvm::ArrayRef<Coordinates> offsets,
+                  int64_t count, const Vectors &vectors);
   mlir::Value gathered(int64_t dimension, const Coordinates &offset);
   /// The element offset of the lane's row, and the lane's place in it.
   std::pair<mlir::Value, int64_t> locate(Coordinates offset);
@@ -63,6 +80,10 @@ private:
 void forEachVector(
     const Layout &layout, int64_t vector,
     llvm::function_ref<void(int64_t, const Coordinates &)> visit);
+
+/// The offsets of those vectors.
+llvm::SmallVector<Coordinates> offsetsOfVectors(const Layout &layout,
+                                                int64_t vector);
 
 /// Replaces a field of `bits` bits, which begins `bit` bits into the byte at
 /// `pointer`, without disturbing its neighbours. Gives what it held.

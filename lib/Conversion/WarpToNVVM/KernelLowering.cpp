@@ -193,8 +193,11 @@ Registers KernelLowering::lowerBlock(Block &block) {
       continue;
     if (op.getNumRegions() > 0 || isa<warp::CommitOp>(op))
       issueCopies();
-    // So would the swizzled addresses that a step's writes need.
-    if (isShortOfRegisters && isa<warp::ShareOp, warp::StoreOp>(op))
+    // So would the swizzled addresses that a step's writes need, and those of
+    // what a tile reads once.
+    if (isShortOfRegisters && (isa<warp::ShareOp, warp::StoreOp>(op) ||
+                               (isa<warp::ReadOp>(op) &&
+                                op.getParentOp()->hasAttr(warp::kTilesAttr))))
       forgetThread();
     if (tensorMemory && op.getNumRegions() > 0)
       tensorMemory->enter(&op);

@@ -69,14 +69,15 @@ void storeByLanes(KernelLowering &k, warp::StoreOp op, Buffer slot,
     coordinate = b.add(start, coordinate);
   GlobalAccess target(k, op, position);
   Value owner = k.isOwner(rows);
+  Vectors vectors;
   forEachVector(rows, vector, [&](int64_t i, const Coordinates &offset) {
-    Registers words = loadShared(k, addresses.at(flat.getRegisterOffset(i)),
-                                 layout::kVectorBits / 8);
+    vectors.push_back(loadShared(k, addresses.at(flat.getRegisterOffset(i)),
+                                 layout::kVectorBits / 8));
     if (op.getAccumulate())
-      target.add(owner, offset, words);
-    else
-      target.store(owner, offset, vector, words);
+      target.add(owner, offset, vectors.back());
   });
+  if (!op.getAccumulate())
+    target.store(owner, offsetsOfVectors(rows, vector), vector, vectors);
 }
 
 void storeByTma(KernelLowering &k, warp::StoreOp op, Buffer slot,
@@ -94,6 +95,54 @@ void storeByTma(KernelLowering &k, warp::StoreOp op, Buffer slot,
           b, map, box, coordinates, Value(), NVVM::TMAStoreMode::TILE, Value());
     NVVM::CpAsyncBulkCommitGroupOp::create(b);
   });
+}
+
+/// Stores the box an element at a time, in a loop that needs few registers.
+void storeByElements(KernelLowering &k, warp::StoreOp op, Buffer slot,
+                     const Position &corner) {
+  CodeBuilder &b = k.b;
+  SmallVector<int64_t> shape = op.getBoxShape();
+  b.loop(k.lane, llvm::product_of(shape), layout::kWarpSize, {},
+         [&](Value element, const Registers &) {
+           b.keepRolled();
+           BufferAddresses addresses(
+               b, slot,
+               {b.div(element, shape.back()), b.rem(element, shape.back())});
+           Position position = corner;
+           for (auto [coordinate, size] :
+                llvm::reverse(llvm::zip(position, shape))) {
+             coordinate = b.add(coordinate, b.rem(element, size));
+             element = b.div(element, size);
+           }
+           Registers words = loadShared(k, addresses.at({0, 0}),
+                                        slot.type.getElementBits() / 8);
+           GlobalAccess(k, op, position)
+               .store({}, Coordinates(shape.size()), 1, {words});
+           return Registers();
+         });
+  // The waits for a slot count one group for each box.
+  b.when(k.elect(), [&] { NVVM::CpAsyncBulkCommitGroupOp::create(b); });
+}
+
+/// TMA clips a row only to 16 bytes, so it cannot take the box that holds the
+/// tail of a ragged row.
+void storeBox(KernelLowering &k, warp::StoreOp op, Buffer slot,
+              const Position &corner) {
+  CodeBuilder &b = k.b;
+  Value width = warp::viewOf(op).getDimensions().back();
+  int64_t vector = warp::fullVectorOf(op);
+  if (warp::divisorOf(width) >= vector)
+    return storeByTma(k, op, slot, corner);
+  Value left = b.sub(b.resize(k.scalar(width), b.getI32Type()),
+                     boxCoordinates(k, op, corner).front());
+  Value holdsTail = b.both(b.below(left, op.getBoxShape().back()),
+                           b.less(b.i32(0), b.rem(left, vector)));
+  auto branch = scf::IfOp::create(b, holdsTail, /*withElseRegion=*/true);
+  OpBuilder::InsertionGuard guard(b);
+  b.setInsertionPoint(branch.thenYield());
+  storeByElements(k, op, slot, corner);
+  b.setInsertionPoint(branch.elseYield());
+  storeByTma(k, op, slot, corner);
 }
 
 /// Half a warp writes its pairs of 32-bit elements in one cycle, which is 32
@@ -167,13 +216,13 @@ void storeBoxes(KernelLowering &k, warp::StoreOp op) {
       k.fenceProxy();
     k.syncWarp();
     if (!suits) {
-      (byTma ? storeByTma : storeByLanes)(k, op, slot, corner);
+      (byTma ? storeBox : storeByLanes)(k, op, slot, corner);
       continue;
     }
     auto branch = scf::IfOp::create(b, suits, /*withElseRegion=*/true);
     OpBuilder::InsertionGuard guard(b);
     b.setInsertionPoint(branch.thenYield());
-    storeByTma(k, op, slot, corner);
+    storeBox(k, op, slot, corner);
     b.setInsertionPoint(branch.elseYield());
     storeByLanes(k, op, slot, corner);
   }

@@ -11,6 +11,9 @@ using namespace mlir;
 
 namespace kiln::device {
 
+/// The bytes of the widest `cp.async`, and of the narrowest.
+static constexpr int64_t kWidest = layout::kVectorBits / 8, kNarrowest = 4;
+
 /// The bytes that one `cp.async` moves, to which its source must be aligned.
 /// Rows as short as a few block scales are aligned only to their own size.
 static int64_t pieceBytesOf(warp::CopyOp op) {
@@ -21,39 +24,39 @@ static int64_t pieceBytesOf(warp::CopyOp op) {
 
 namespace {
 
-/// Copies the vectors of `layout`, counted from `position`, one at a time.
+/// Copies the vectors of `layout`, counted from `position`, one at a time. That
+/// is all of the copy's layout, `whole`, or a part of its registers.
 class VectorCopier {
 public:
   VectorCopier(KernelLowering &k, warp::CopyOp op, Buffer buffer,
-               const Layout &layout, const Position &position)
-      : k(k), b(k.b), op(op), position(position), source(k, op, position),
-        targets(b, buffer, flatten(position)), owner(k.isOwner(layout)),
-        vector(warp::fullVectorOf(op)) {
-    forEachVector(layout, vector, [&](int64_t, const Coordinates &offset) {
-      offsets.push_back(offset);
-    });
-  }
+               const Layout &whole, const Layout &layout,
+               const Position &position, int64_t vector)
+      : k(k), b(k.b), op(op), whole(whole), position(position),
+        source(k, op, position), targets(b, buffer, flatten(position)),
+        owner(k.isOwner(layout)), vector(vector),
+        bytes(vector * op.getTensor().getType().getStorageBits() / 8),
+        offsets(offsetsOfVectors(layout, vector)) {}
 
   ArrayRef<Coordinates> getOffsets() const { return offsets; }
 
   void copy(const Coordinates &offset, bool asynchronous) {
     if (!asynchronous)
-      return storeShared(k, writes(offset), target(offset), kBytes,
+      return storeShared(k, writes(offset), target(offset), bytes,
                          source.loadExactly(offset, vector));
     // What `cp.async` does not read, it fills with zeros. Its last operand is a
     // count of bytes to read, or a predicate that says to read none.
     Value exists = source.exists(offset), limit = b.bitXor(exists, 1);
-    if (warp::vectorOf(op) < vector ||
+    if (warp::wholeVectorOf(op) < vector ||
         warp::divisorOf(op.getLengths().back()) < vector) {
       Value lanes = b.min(source.remaining(offset), vector);
-      limit = b.select(exists, b.div(b.mul(lanes, kBytes), vector), b.i32(0));
+      limit = b.select(exists, b.div(b.mul(lanes, bytes), vector), b.i32(0));
     }
     // No L2 cache hint: with one, `ptxas` 13.0 makes code that stops on Hopper
     // with an illegal instruction.
     Value from = source.pointer(offset), to = k.sharedAddress(target(offset));
     b.when(writes(offset), [&] {
-      if (int64_t piece = pieceBytesOf(op); piece < kBytes)
-        for (int64_t first = 0; first < kBytes; first += piece)
+      if (int64_t piece = std::min(pieceBytesOf(op), bytes); piece < kWidest)
+        for (int64_t first = 0; first < bytes; first += piece)
           b.ptx("cp.async.ca.shared.global [$0], [$1], " + Twine(piece) +
                     ", $2;",
                 {}, {b.add(to, first), from, first == 0 ? limit : b.i32(0)});
@@ -64,8 +67,6 @@ public:
   }
 
 private:
-  static constexpr int64_t kBytes = layout::kVectorBits / 8;
-
   /// The row and the column in the buffer, for a tile of any number of axes.
   Position flatten(Position place) {
     ArrayRef<int64_t> capacities = op.getCapacities();
@@ -86,7 +87,6 @@ private:
   }
 
   Value writes(const Coordinates &offset) {
-    const Layout &whole = op.getLayoutAttr().getValue();
     ArrayRef<int64_t> shape = whole.getRank() > 2
                                   ? op.getCapacities()
                                   : op.getBufferType().getShape();
@@ -100,46 +100,45 @@ private:
   KernelLowering &k;
   CodeBuilder &b;
   warp::CopyOp op;
+  Layout whole;
   Position position;
   GlobalAccess source;
   BufferAddresses targets;
   Value owner;
-  int64_t vector;
+  int64_t vector, bytes;
   SmallVector<Coordinates> offsets;
 };
 
 } // namespace
 
-static void copyVectors(KernelLowering &k, warp::CopyOp op, Buffer buffer,
-                        const Layout &layout, const Position &position,
-                        bool asynchronous) {
-  VectorCopier copier(k, op, buffer, layout, position);
-  for (const Coordinates &offset : copier.getOffsets())
-    copier.copy(offset, asynchronous);
-}
-
 static void deferVectors(KernelLowering &k, warp::CopyOp op, Buffer buffer) {
   const Layout &layout = op.getLayoutAttr().getValue();
-  auto copier = std::make_shared<VectorCopier>(k, op, buffer, layout,
-                                               k.threadPosition(layout));
+  auto copier = std::make_shared<VectorCopier>(k, op, buffer, layout, layout,
+                                               k.threadPosition(layout),
+                                               warp::fullVectorOf(op));
   for (const Coordinates &offset : copier->getOffsets())
     k.deferCopy(
         [copier, offset] { copier->copy(offset, /*asynchronous=*/true); });
 }
 
-/// The same in a loop, which leaves the sums their registers.
+/// The same in a loop, which leaves the accumulators their registers.
 static void copyInSteps(KernelLowering &k, warp::CopyOp op, Buffer buffer,
+                        const Layout &layout, int64_t vector,
                         bool asynchronous) {
   /// Enough loads in flight to hide latency.
   constexpr int64_t kElementsAtOnce = 32;
-  const Layout &layout = op.getLayoutAttr().getValue();
   Position position = k.threadPosition(layout);
+  auto copy = [&](const Layout &some, const Position &from) {
+    VectorCopier copier(k, op, buffer, layout, some, from, vector);
+    for (const Coordinates &offset : copier.getOffsets())
+      copier.copy(offset, asynchronous);
+  };
   // A gather's subscripts are in registers, which a loop cannot index.
   if (cast<tile::AccessOpInterface>(*op).getGatherRank() > 0)
-    return copyVectors(k, op, buffer, layout, position, asynchronous);
+    return copy(layout, position);
 
   layout::Digits unrolled, rolled;
-  int64_t most = std::max(kElementsAtOnce, warp::fullVectorOf(op));
+  int64_t most = std::max(kElementsAtOnce, vector);
   for (const Digit &digit : layout::primeDigits(layout.getRegisters()))
     (layout::countOf(unrolled) * digit.size <= most ? unrolled : rolled)
         .push_back(digit);
@@ -148,12 +147,13 @@ static void copyInSteps(KernelLowering &k, warp::CopyOp op, Buffer buffer,
            [&](Value step, const Registers &) {
              Position moved = position;
              k.addDigits(moved, rolled, step);
-             copyVectors(k, op, buffer, some, moved, asynchronous);
+             copy(some, moved);
              return Registers();
            });
 }
 
-static Value rowsAreAligned(KernelLowering &k, warp::CopyOp op) {
+/// A number that is a multiple of a power of two if every row's address is.
+static Value mergeRowAddresses(KernelLowering &k, warp::CopyOp op) {
   CodeBuilder &b = k.b;
   tile::ViewOp view = warp::viewOf(op);
   Value elements = k.scalar(op.getSubscripts().back());
@@ -161,29 +161,58 @@ static Value rowsAreAligned(KernelLowering &k, warp::CopyOp op) {
     elements = b.bitOr(elements, k.scalar(stride));
   Value address =
       LLVM::PtrToIntOp::create(b, b.getI64Type(), k.scalar(view.getAddress()));
-  Value bytes =
-      b.bitOr(address, b.mul(elements, view.getType().getStorageBits() / 8));
-  return b.equal(b.rem(bytes, pieceBytesOf(op)), 0);
+  return b.bitOr(address, b.mul(elements, view.getType().getStorageBits() / 8));
+}
+
+/// Takes the widest `cp.async` that the rows turn out to be aligned for, and
+/// goes through registers if there is none.
+static void copyAsAligned(KernelLowering &k, warp::CopyOp op, Buffer buffer) {
+  CodeBuilder &b = k.b;
+  const Layout &layout = op.getLayoutAttr().getValue();
+  int64_t full = warp::fullVectorOf(op);
+  // Narrower vectors have a layout of their own, so that a warp still reads
+  // whole lines. A gather's subscripts have only the one layout.
+  bool mayNarrow = cast<tile::AccessOpInterface>(*op).getGatherRank() == 0 &&
+                   layout.getRank() == 2 && pieceBytesOf(op) == kWidest;
+  Value addresses = mergeRowAddresses(k, op);
+  OpBuilder::InsertionGuard guard(b);
+  for (int64_t bytes = kWidest;
+       bytes >= (mayNarrow ? std::max(kNarrowest, kWidest / full) : kWidest);
+       bytes /= 2) {
+    auto branch = scf::IfOp::create(
+        b, b.equal(b.rem(addresses, std::min(bytes, pieceBytesOf(op))), 0),
+        /*withElseRegion=*/true);
+    b.setInsertionPoint(branch.thenYield());
+    int64_t vector = full * bytes / kWidest;
+    copyInSteps(k, op, buffer,
+                vector == full
+                    ? layout
+                    : Layout::ofVectors(buffer.type.getShape(),
+                                        layout::countOf(layout.getThreads()),
+                                        vector),
+                vector, /*asynchronous=*/true);
+    b.setInsertionPoint(branch.elseYield());
+  }
+  // Elements of four bytes or more are always aligned for some `cp.async`.
+  if (!mayNarrow || kWidest / full < kNarrowest)
+    copyInSteps(k, op, buffer, layout, full, /*asynchronous=*/false);
 }
 
 void copyByThreads(KernelLowering &k, warp::CopyOp op, Buffer buffer) {
-  // Beside a sum there is no room to keep the addresses of unaligned copies.
+  // Beside an accumulator there is no room to keep the addresses of unaligned
+  // copies.
   llvm::SaveAndRestore thread(k.thread), lane(k.lane), number(k.warp);
-  if (warp::vectorOf(op) < warp::fullVectorOf(op))
+  int64_t full = warp::fullVectorOf(op);
+  if (warp::vectorOf(op) < full)
     k.forgetThread();
   if (!op.getAsynchronous())
-    return copyInSteps(k, op, buffer, /*asynchronous=*/false);
-  if (warp::vectorOf(op) == warp::fullVectorOf(op))
+    return copyInSteps(k, op, buffer, op.getLayoutAttr().getValue(), full,
+                       /*asynchronous=*/false);
+  if (warp::vectorOf(op) == full)
     return deferVectors(k, op, buffer);
   // One unaligned tensor sends a call to the general variant, but not the
   // others.
-  auto branch =
-      scf::IfOp::create(k.b, rowsAreAligned(k, op), /*withElseRegion=*/true);
-  OpBuilder::InsertionGuard guard(k.b);
-  k.b.setInsertionPoint(branch.thenYield());
-  copyInSteps(k, op, buffer, /*asynchronous=*/true);
-  k.b.setInsertionPoint(branch.elseYield());
-  copyInSteps(k, op, buffer, /*asynchronous=*/false);
+  copyAsAligned(k, op, buffer);
 }
 
 } // namespace kiln::device

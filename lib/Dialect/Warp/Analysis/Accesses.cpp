@@ -46,7 +46,18 @@ static int64_t alignedVectorOf(AccessOpInterface access) {
   return std::min(vector, divisorOf(access.getSubscripts().back()));
 }
 
+bool takesPartialVectors(AccessOpInterface access) {
+  auto staged = dyn_cast<StoreOp>(*access);
+  return access.getTensor().getType().getStorageBits() >= 8 &&
+         !tile::isAtomic(access) && !(staged && staged.getAccumulate());
+}
+
 int64_t vectorOf(AccessOpInterface access) {
+  return takesPartialVectors(access) ? alignedVectorOf(access)
+                                     : wholeVectorOf(access);
+}
+
+int64_t wholeVectorOf(AccessOpInterface access) {
   int64_t vector = alignedVectorOf(access);
   if (vector == 1)
     return 1;
@@ -56,12 +67,13 @@ int64_t vectorOf(AccessOpInterface access) {
   return vector;
 }
 
-static bool isWithin(Value value, int64_t highest) {
+static bool isWithin(Value value, int64_t lowest, int64_t highest) {
   if (auto constant = getConstantIntValue(value))
-    return *constant >= 1 && *constant <= highest;
+    return *constant >= lowest && *constant <= highest;
   auto bounds =
       dyn_cast_if_present<DenseI64ArrayAttr>(conditionOn(value, kWithinAttr));
-  return bounds && bounds.size() == 2 && bounds[0] >= 1 && bounds[1] <= highest;
+  return bounds && bounds.size() == 2 && bounds[0] >= lowest &&
+         bounds[1] <= highest;
 }
 
 /// Whether one element of `tile` can be computed again as a scalar, later on.
@@ -115,11 +127,11 @@ StringRef whyTensorIsNotMappable(AccessOpInterface access) {
   if (vectorOf(access) < fullVectorOf(access))
     return "its rows are not known to be aligned to 16 bytes";
   for (Value dimension : view.getDimensions())
-    if (!isWithin(dimension, kLargestMappedDimension))
+    if (!isWithin(dimension, 1, kLargestMappedDimension))
       return "a dimension may be zero or too large";
   for (Value stride : view.getStrides())
-    if (!isWithin(stride, kLargestMappedStride))
-      return "a stride may be too large or not positive";
+    if (!isWithin(stride, 0, kLargestMappedStride))
+      return "a stride may be too large or negative";
   return {};
 }
 

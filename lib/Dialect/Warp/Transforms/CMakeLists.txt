@@ -31,6 +31,7 @@ kiln_component(KilnWarpTransforms
   Pipeline.cpp
   PlanRelayouts.cpp
   PositionTests.cpp
+  PrefetchRows.cpp
   Preload.cpp
   RetiredPasses.cpp
   ReverseRereads.cpp

@@ -41,6 +41,8 @@ struct Counter : ImplicitLocOpBuilder {
   Value div(Value a, Value b) { return createOrFold<arith::DivUIOp>(a, b); }
   Value rem(Value a, Value b) { return createOrFold<arith::RemUIOp>(a, b); }
   Value min(Value a, Value b) { return createOrFold<arith::MinUIOp>(a, b); }
+  Value max(Value a, Value b) { return createOrFold<arith::MaxUIOp>(a, b); }
+  Value divUp(Value a, Value b) { return div(add(a, sub(b, number(1))), b); }
   Value less(Value a, Value b) {
     return createOrFold<arith::CmpIOp>(arith::CmpIPredicate::ult, a, b);
   }
@@ -163,37 +165,56 @@ void placeInCluster(Counter &b, tile::ParallelOp loop,
       accessIf(active, access);
 }
 
-/// Deals iterations out two at a time if there are more than clusters, and
-/// folds the last index so that those two come from its opposite ends.
-class Pairing {
+/// Balances iterations whose length follows the last index. They are sorted by
+/// that index and dealt out in rounds, every second of which runs backwards.
+///
+/// Sorting all of them would leave the blocks in flight nothing to share in the
+/// L2, so the rows (the combinations of the earlier indices) are cut into
+/// sections of about two rounds. These are sorted up and down in turn, so that
+/// the length never jumps, and the last ends with its shortest iterations.
+class Snake {
 public:
-  Pairing(Counter &b, Share share, Value total)
-      : b(b), size(b.pick(b.less(share.step, total), b.number(2), b.number(1))),
-        first(b.mul(share.first, size)), round(b.mul(share.step, size)) {
-    Value rest = b.rem(total, round);
-    count = b.add(b.mul(b.div(total, round), size),
-                  b.min(b.sub(rest, b.min(rest, first)), size));
+  Snake(Counter &b, Share share) : b(b), share(share) {}
+
+  /// How many of `total` iterations are this cluster's.
+  Value countRounds(Value total) const {
+    Value whole = b.div(total, share.step);
+    return b.pick(b.less(placeIn(whole), b.rem(total, share.step)),
+                  b.add(whole, b.number(1)), whole);
   }
 
-  /// How many iterations are this cluster's.
-  Value getCount() const { return count; }
-  /// How many pairs, or single iterations, `total` iterations are dealt out as.
-  Value countDeals(Value total) const {
-    return b.div(b.add(total, b.sub(size, b.number(1))), size);
-  }
-  Value getItem(Value turn) const {
-    return b.add(b.add(first, b.mul(b.div(turn, size), round)),
-                 b.rem(turn, size));
-  }
-  Value fold(Value index, Value extent) const {
-    Value two = b.number(2), one = b.number(1), depth = b.div(index, two);
-    return b.pick(b.less(b.rem(index, two), one),
-                  b.sub(b.sub(extent, one), depth), depth);
+  SmallVector<Value> getIndices(Value round, ArrayRef<Value> counts) const {
+    Value one = b.number(1), extent = counts.back();
+    Value item = b.add(b.mul(round, share.step), placeIn(round));
+    // There are more rows than whole ones before the item. Saying so keeps LLVM
+    // from hoisting what follows, which would hold registers through the
+    // matmuls.
+    Value row = b.div(item, extent);
+    Value rows = b.max(b.product(counts.drop_back()), b.add(row, one));
+    Value sections = b.div(b.add(b.mul(rows, extent), share.step),
+                           b.mul(share.step, b.number(2)));
+    Value height = b.divUp(rows, b.max(sections, one));
+    Value top = b.sub(row, b.rem(row, height)), left = b.sub(rows, top);
+    Value own = b.min(height, left), within = b.sub(item, b.mul(top, extent));
+    Value index = b.div(within, own);
+    SmallVector<Value> indices =
+        unravel(b, b.add(top, b.rem(within, own)), counts.drop_back(), 1);
+    indices.push_back(b.pick(isOdd(b.divUp(left, height)),
+                             b.sub(extent, b.add(index, one)), index));
+    return indices;
   }
 
 private:
+  Value isOdd(Value number) const {
+    return b.less(b.number(0), b.rem(number, b.number(2)));
+  }
+  Value placeIn(Value round) const {
+    Value mirrored = b.sub(share.step, b.add(share.first, b.number(1)));
+    return b.pick(isOdd(round), mirrored, share.first);
+  }
+
   Counter &b;
-  Value size, first, round, count;
+  Share share;
 };
 
 /// Whether the host leaves the calls with more than `kMostBlocks` iterations to
@@ -208,7 +229,7 @@ bool isBounded(tile::ParallelOp loop) {
 /// Whether a bounded loop gets a block for each iteration.
 bool getsWholeGrid(tile::ParallelOp loop) {
   auto kernel = cast<gpu::GPUFuncOp>(loop->getParentOp());
-  return !loop.getCluster() &&
+  return !loop.getCluster() && !kernel->hasAttr(kPersistentAttr) &&
          llvm::none_of(kernel.getOps<RingOp>(),
                        std::mem_fn(&RingOp::hasMbarriers));
 }
@@ -249,14 +270,13 @@ Value lower(tile::ParallelOp loop, Share share) {
   int64_t band = kBandRows;
   if (!rows && (rows = findTransposingIndex(loop)))
     band = kTransposedBandRows;
-  std::optional<Pairing> pairing;
+  std::optional<Snake> snake;
   if (!nested && rows != counts.size() - 2 && isUneven(loop)) {
-    rows.reset();
-    pairing.emplace(b, share, total);
+    snake.emplace(b, share);
     own = {b.number(0), b.number(1)};
   }
   auto steps = scf::ForOp::create(
-      b, own.first, pairing ? pairing->getCount() : total, own.step,
+      b, own.first, snake ? snake->countRounds(total) : total, own.step,
       nested ? ValueRange(inner.first) : ValueRange());
   steps->setAttr(kTilesAttr, b.getUnitAttr());
   if (bounded && !isUneven(loop) && getsWholeGrid(loop)) {
@@ -264,7 +284,7 @@ Value lower(tile::ParallelOp loop, Share share) {
     steps.setUpperBound(before.add(share.first, before.number(1)));
     steps.setStep(before.number(1));
   }
-  Value rest = b.rem(pairing ? pairing->countDeals(total) : total, share.step);
+  Value rest = b.rem(total, share.step);
   Value next = b.sub(b.pick(b.less(share.first, rest),
                             b.add(share.first, share.step), share.first),
                      rest);
@@ -275,11 +295,10 @@ Value lower(tile::ParallelOp loop, Share share) {
 
   Value item = steps.getInductionVar();
   SmallVector<Value> indices =
-      rows ? unravelInBands(b, item, counts, *rows,
-                            band / clusterShapeOf(loop)[*rows])
-           : unravel(b, pairing ? pairing->getItem(item) : item, counts, 1);
-  if (pairing)
-    indices.back() = pairing->fold(indices.back(), counts.back());
+      snake  ? snake->getIndices(item, counts)
+      : rows ? unravelInBands(b, item, counts, *rows,
+                              band / clusterShapeOf(loop)[*rows])
+             : unravel(b, item, counts, 1);
   if (loop.getCluster())
     placeInCluster(b, loop, indices);
   for (auto [argument, index, count] :
@@ -306,6 +325,8 @@ LogicalResult distribute(gpu::GPUFuncOp kernel, const target::Architecture &) {
   kernel->setAttr(kClusterAttr, b.getI64IntegerAttr(blocks));
   if (skipsIterations(kernel))
     kernel->setAttr(kDynamicAttr, b.getUnitAttr());
+  if (hasShortIterations(kernel))
+    kernel->setAttr(kPersistentAttr, b.getUnitAttr());
   Value size = b.number(blocks);
   if (loops.size() == 1) {
     auto grid = GridOp::create(

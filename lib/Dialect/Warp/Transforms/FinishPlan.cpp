@@ -54,8 +54,9 @@ LogicalResult finishPlan(gpu::GPUFuncOp kernel,
       roles.empty() ? getComputeWarps(kernel) : (*roles.begin()).countWarps();
   // A producer loads a block's next tile during this one's epilogue.
   bool isDynamic = kernel->removeAttr(kDynamicAttr) != nullptr;
-  bool persistent =
-      (!roles.empty() && !isDynamic) || kernel.getOps<GridOp>().empty();
+  bool persistent = kernel->removeAttr(kPersistentAttr) ||
+                    (!roles.empty() && !isDynamic) ||
+                    kernel.getOps<GridOp>().empty();
   // One that splits its loops ends before the consumers combine their parts.
   persistent &= collect<PartsOp>(kernel).empty();
   int64_t cluster = kernel->getAttrOfType<IntegerAttr>(kClusterAttr).getInt();

@@ -1,6 +1,7 @@
-// Splits each kernel into an aligned variant and a general one.
+// Splits each kernel into variants, and states what each asks of its tensors.
 
 #include "Variants.h"
+#include "Workload.h"
 #include "kiln/Dialect/Tile/IR/Views.h"
 #include "kiln/Dialect/Warp/Analysis/Accesses.h"
 #include "kiln/Dialect/Warp/Analysis/Atomics.h"
@@ -40,16 +41,18 @@ void requireMultiple(gpu::GPUFuncOp kernel, Value value, int64_t factor) {
         Builder(kernel).getI64IntegerAttr(std::max(factor, divisorOf(value))));
 }
 
-void requireWithin(gpu::GPUFuncOp kernel, ValueRange values, int64_t highest) {
+void requireWithin(gpu::GPUFuncOp kernel, ValueRange values, int64_t lowest,
+                   int64_t highest) {
   for (Value value : values) {
     auto argument = dyn_cast<BlockArgument>(value);
     if (!argument)
       continue;
     auto known = kernel.getArgAttrOfType<DenseI64ArrayAttr>(
         argument.getArgNumber(), kWithinAttr);
-    if (!known || known[1] > highest)
-      kernel.setArgAttr(argument.getArgNumber(), kWithinAttr,
-                        Builder(kernel).getDenseI64ArrayAttr({1, highest}));
+    kernel.setArgAttr(argument.getArgNumber(), kWithinAttr,
+                      Builder(kernel).getDenseI64ArrayAttr(
+                          {known ? std::max(known[0], lowest) : lowest,
+                           known ? std::min(known[1], highest) : highest}));
   }
 }
 
@@ -60,31 +63,51 @@ findAlignable(gpu::GPUFuncOp kernel, const target::Architecture &target) {
       [&](auto access) { return wantsAlignment(access, target); });
 }
 
-LogicalResult makeVariants(gpu::GPUFuncOp kernel,
-                           const target::Architecture &target) {
-  // The tilings of one kernel have got their fallback already.
-  if (kernel->hasAttr(kGeneralAttr) ||
-      (!kernel->hasAttr(kFallbackAttr) &&
-       (kernel->hasAttr(kTilingAttr) || !addGeneralVariant(kernel, target))))
-    return success();
+/// Whether the tail of a row would put work into the `cp.async` of a matmul's
+/// operand. The general variant has `cp.async` for such rows too.
+bool isCopiedByThreads(tile::AccessOpInterface access,
+                       const target::Architecture &target) {
+  return isa<tile::LoadOp>(access) && access.getCapacities().size() > 1 &&
+         !collect<tile::DotOp>(access->getParentOfType<gpu::GPUFuncOp>())
+              .empty() &&
+         (!target.has(target::Capability::Tma) || access.getGatherRank() > 0);
+}
+
+void addConditions(gpu::GPUFuncOp kernel, const target::Architecture &target) {
+  bool needsWholeRows =
+      isBoundByOccupancy(kernel) && !kernel->hasAttr(kRaggedAttr);
   auto accesses = findAlignable(kernel, target);
   bool mayUseTma = target.has(target::Capability::Tma) &&
                    !collect<tile::DotOp>(kernel).empty();
   for (tile::AccessOpInterface access : accesses) {
     tile::ViewOp view = viewOf(access);
     requireMultiple(kernel, view.getAddress(), layout::kVectorBits / 8);
-    requireMultiple(kernel, view.getDimensions().back(), fullVectorOf(access));
+    if (needsWholeRows || !takesPartialVectors(access) ||
+        isCopiedByThreads(access, target))
+      requireMultiple(kernel, view.getDimensions().back(),
+                      fullVectorOf(access));
     for (Value stride : view.getStrides())
       requireMultiple(kernel, stride, fullVectorOf(access));
     // Positions then have 32 bits, but a flat tensor may well need more.
     if (mayUseTma || view.getType().getRank() > 1)
-      requireWithin(kernel, view.getDimensions(), kLargestMappedDimension);
+      requireWithin(kernel, view.getDimensions(), 1, kLargestMappedDimension);
     if (!mayUseTma)
       continue;
-
     if (access.getGatherRank() == 0 || findPages(access))
-      requireWithin(kernel, view.getStrides(), kLargestMappedStride);
+      requireWithin(kernel, view.getStrides(), 0, kLargestMappedStride);
   }
+}
+
+LogicalResult makeVariants(gpu::GPUFuncOp kernel,
+                           const target::Architecture &target) {
+  SmallVector<gpu::GPUFuncOp> variants = {kernel};
+  // The tilings of one kernel have got their fallbacks already.
+  if (!kernel->hasAttr(kGeneralAttr) && !kernel->hasAttr(kFallbackAttr) &&
+      !kernel->hasAttr(kTilingAttr))
+    variants.append(addFallbacks(kernel, target));
+  for (gpu::GPUFuncOp variant : variants)
+    if (variant->hasAttr(kFallbackAttr))
+      addConditions(variant, target);
   return success();
 }
 
@@ -99,17 +122,30 @@ struct MakeVariants : impl::MakeVariantsBase<MakeVariants> {
 
 } // namespace
 
-gpu::GPUFuncOp addGeneralVariant(gpu::GPUFuncOp kernel,
-                                 const target::Architecture &target) {
-  if (findAlignable(kernel, target).empty())
+SmallVector<gpu::GPUFuncOp> addFallbacks(gpu::GPUFuncOp kernel,
+                                         const target::Architecture &target) {
+  auto accesses = findAlignable(kernel, target);
+  if (accesses.empty())
     return {};
-  gpu::GPUFuncOp general = kernel.clone();
-  general.setName((kernel.getName() + "_general").str());
-  general->setAttr(kGeneralAttr, UnitAttr::get(kernel.getContext()));
-  SymbolTable(kernel->getParentOp())
-      .insert(general, std::next(kernel->getIterator()));
-  kernel->setAttr(kFallbackAttr, SymbolRefAttr::get(general));
-  return general;
+  SmallVector<gpu::GPUFuncOp> fallbacks;
+  auto add = [&](StringRef suffix, StringRef mark) {
+    gpu::GPUFuncOp last = fallbacks.empty() ? kernel : fallbacks.back();
+    gpu::GPUFuncOp copy = fallbacks.emplace_back(kernel.clone());
+    copy.setName((kernel.getName() + suffix).str());
+    copy->removeAttr(kFallbackAttr);
+    copy->setAttr(mark, UnitAttr::get(kernel.getContext()));
+    SymbolTable(kernel->getParentOp())
+        .insert(copy, std::next(last->getIterator()));
+    last->setAttr(kFallbackAttr, SymbolRefAttr::get(copy));
+  };
+  if (isBoundByOccupancy(kernel) && llvm::any_of(accesses, [](auto access) {
+        return takesPartialVectors(access) &&
+               divisorOf(viewOf(access).getDimensions().back()) <
+                   fullVectorOf(access);
+      }))
+    add("_ragged", kRaggedAttr);
+  add("_general", kGeneralAttr);
+  return fallbacks;
 }
 
 } // namespace kiln::warp

@@ -32,6 +32,7 @@ void buildPlanPipeline(OpPassManager &pm) {
   pm.addPass(createStageStores());
   pm.addPass(createPlanRelayouts());
   pm.addPass(createPreload());
+  pm.addPass(createPrefetchRows());
   pm.addPass(createFormMmaRole());
   pm.addPass(createFormPairs());
   pm.addPass(createSizeRings());

@@ -148,4 +148,20 @@ bool suitsTwoSmallBlocks(gpu::GPUFuncOp kernel) {
          leavesGaps(kernel);
 }
 
+bool isBoundByOccupancy(gpu::GPUFuncOp kernel) {
+  return collectMatmuls(kernel).empty() &&
+         llvm::any_of(collect<Operation *>(kernel),
+                      llvm::IsaPred<tile::ReduceOp, tile::ScanOp>);
+}
+
+bool hasShortIterations(gpu::GPUFuncOp kernel) {
+  constexpr int64_t kLeastBlockBytes = 8192;
+  int64_t bits = 0;
+  for (auto access : collect<tile::AccessOpInterface>(kernel))
+    bits += llvm::product_of(access.getCapacities()) *
+            access.getTensor().getType().getStorageBits();
+  return bits < 8 * kLeastBlockBytes && collectMatmuls(kernel).empty() &&
+         llvm::none_of(collect<Operation *>(kernel), isLoop);
+}
+
 } // namespace kiln::warp

@@ -35,6 +35,16 @@ bool leavesGaps(mlir::gpu::GPUFuncOp kernel);
 /// overlaps the other's main loop.
 bool suitsTwoSmallBlocks(mlir::gpu::GPUFuncOp kernel);
 
+/// Whether the kernel reduces without matmuls. It loads nothing meanwhile, so
+/// each further register costs it bandwidth.
+bool isBoundByOccupancy(mlir::gpu::GPUFuncOp kernel);
+
+/// Whether an iteration is over before the GPU could start a block for the
+/// next.
+bool hasShortIterations(mlir::gpu::GPUFuncOp kernel);
+/// On such a kernel, from `distribute` until `finish-plan`.
+inline constexpr llvm::StringLiteral kPersistentAttr = "warp.persistent";
+
 } // namespace kiln::warp
 
 #endif

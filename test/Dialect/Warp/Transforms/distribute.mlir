@@ -50,6 +50,22 @@ gpu.module @sm_90a attributes {warp.target = #sm_90a} {
     %y = tile.view %p[%n] strides[] : !llvm.ptr<1> -> !tile.tensor<?xi64>
     tile.parallel (%row, %column) in (%n, %columns) {
       tile.store %row, %y[%column] : i64 -> !tile.tensor<?xi64>
+      %rows = tile.splat %row : tensor<1024xi64>
+      tile.store %rows, %y[%column +: %n] : tensor<1024xi64> -> !tile.tensor<?xi64>
+    }
+    gpu.return
+  }
+
+  // An iteration this short is over before the GPU could start another block.
+  // CHECK-LABEL: gpu.func @short
+  // CHECK-SAME:  warp.persistent
+  // CHECK:       %[[BLOCKS:.*]] = warp.block_count
+  // CHECK:       scf.for {{.*}} step %[[BLOCKS]]
+  gpu.func @short(%p: !llvm.ptr<1>, %n: i64)
+      kernel attributes {warp.compute_warps = 4, warp.fallback = @two_indices} {
+    %y = tile.view %p[%n] strides[] : !llvm.ptr<1> -> !tile.tensor<?xi64>
+    tile.parallel (%i) in (%n) {
+      tile.store %i, %y[%i] : i64 -> !tile.tensor<?xi64>
     }
     gpu.return
   }

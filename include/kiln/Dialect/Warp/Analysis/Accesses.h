@@ -11,6 +11,10 @@ namespace kiln::warp {
 inline constexpr int64_t kLargestMappedDimension = int64_t{1} << 30;
 inline constexpr int64_t kLargestMappedStride = int64_t{1} << 36;
 
+/// On a `tile.load`: it also prefetches the rows that lie up to this many bytes
+/// further along the first dimension.
+inline constexpr llvm::StringLiteral kAheadAttr = "warp.ahead";
+
 tile::ViewOp viewOf(tile::AccessOpInterface access);
 
 /// Whether the last axis of the value runs along the tensor's last dimension.
@@ -19,10 +23,14 @@ bool isContiguous(tile::AccessOpInterface access);
 /// How many elements make 16 bytes.
 int64_t fullVectorOf(tile::AccessOpInterface access);
 
-/// How many elements one access may move, up to 16 bytes. Such a vector is
-/// aligned, and lies inside or outside the tensor as a whole; for a write, it
-/// does so with the length too.
+/// How many elements one instruction may move, up to 16 bytes. Such a vector is
+/// aligned.
 int64_t vectorOf(tile::AccessOpInterface access);
+/// The same for vectors that lie inside or outside the tensor as a whole, and
+/// for a write, inside or outside the length too.
+int64_t wholeVectorOf(tile::AccessOpInterface access);
+/// Whether a row may end within a vector, whose elements are then moved singly.
+bool takesPartialVectors(tile::AccessOpInterface access);
 
 /// Why TMA cannot make the access, or nothing if it can.
 llvm::StringRef whyNotMappable(tile::AccessOpInterface access);

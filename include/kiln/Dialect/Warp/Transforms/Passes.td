@@ -540,6 +540,28 @@ def FormPairs : PlanPass<"warp-form-pairs"> {
   }];
 }
 
+def PrefetchRows : PlanPass<"warp-prefetch-rows"> {
+  let summary = "Has each block bring a later block's rows into the L2";
+  let description = [{
+    A block that reduces its rows loads nothing meanwhile, and its registers hold
+    too few rows for the other blocks to make up for that. So a load whose first
+    subscript follows the slowest parallel index gains `warp.ahead`. It then also
+    prefetches the rows that lie about so many bytes further on.
+
+    ```mlir
+    tile.parallel (%r) in (%rows) {
+      %row = tile.load %x[%r, %c0 +: %n]
+    ```
+
+    becomes
+
+    ```mlir
+    tile.parallel (%r) in (%rows) {
+      %row = tile.load %x[%r, %c0 +: %n] {warp.ahead = 8448000}
+    ```
+  }];
+}
+
 def SizeRings : PlanPass<"warp-size-rings"> {
   let summary = "Gives channels the stages that shared memory has room for";
   let description = [{
@@ -571,9 +593,9 @@ def Distribute : PlanPass<"warp-distribute"> {
   let description = [{
     Where one copy is the same along the last index and another along an earlier
     one, those two are walked in bands, so that the blocks in flight share both in
-    L2. Where the work grows or shrinks along the last index, a block takes its
-    iterations in pairs from both ends. Where a condition skips whole iterations,
-    the kernel gains `warp.dynamic`, and is launched with a block for each.
+    L2. Where the work grows or shrinks along the last index, the iterations are
+    sorted by it and dealt out in a snake. Where a condition skips whole
+    iterations, the kernel gains `warp.dynamic`, and is launched with a block for each.
 
     ```mlir
     tile.parallel (%m, %n) in (%rows, %columns) { ... }

@@ -20,14 +20,16 @@ namespace kiln::warp {
 namespace {
 
 /// These bound a kernel's time to build. One whose matmuls feed one another has
-/// far more code, and a general variant is seldom called.
+/// far more code, and a fallback is seldom called.
 constexpr size_t kMostTilings = 24, kMostChainedTilings = 6,
-                 kMostGeneralTilings = 3;
+                 kMostStreamingTilings = 20, kMostFallbackTilings = 4;
 
 size_t countAllowedTilings(gpu::GPUFuncOp kernel, const Form &form) {
-  size_t most = form.isChained ? kMostChainedTilings : kMostTilings;
-  if (kernel->hasAttr(kGeneralAttr))
-    most = std::min(most / 4, kMostGeneralTilings);
+  size_t most = form.isChained    ? kMostChainedTilings
+                : form.hasMatmuls ? kMostTilings
+                                  : kMostStreamingTilings;
+  if (kernel->hasAttr(kGeneralAttr) || kernel->hasAttr(kRaggedAttr))
+    most = std::min(most / 4, kMostFallbackTilings);
   if (auto asked =
           kernel->getParentOfType<ModuleOp>()->getAttrOfType<IntegerAttr>(
               tile::kMostTilingsAttr))
@@ -107,10 +109,12 @@ LogicalResult chooseTiles(gpu::GPUFuncOp kernel,
                           const target::Architecture &target) {
   if (tile::findOpenSizes(kernel).empty())
     return success();
-  // All tilings fall back to one general variant, which has a few of its own.
-  gpu::GPUFuncOp general = addGeneralVariant(kernel, target);
-  return success(succeeded(chooseTilings(kernel, target)) &&
-                 (!general || succeeded(chooseTilings(general, target))));
+  // All tilings have the same fallbacks, each with a few tilings of its own.
+  SmallVector<gpu::GPUFuncOp> variants = {kernel};
+  variants.append(addFallbacks(kernel, target));
+  return success(llvm::all_of(variants, [&](gpu::GPUFuncOp variant) {
+    return succeeded(chooseTilings(variant, target));
+  }));
 }
 
 struct ChooseTiles : impl::ChooseTilesBase<ChooseTiles> {
