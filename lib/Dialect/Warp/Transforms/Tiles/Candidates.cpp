@@ -26,7 +26,8 @@ static Ladder powersOfTwo(int64_t lowest, int64_t highest) {
 
 /// The sizes that suit the uses of an axis.
 static Ladder listSizes(gpu::GPUFuncOp kernel, const tile::OpenSize &open,
-                        const target::Architecture &target) {
+                        const Request &request) {
+  const target::Architecture &target = request.target;
   int64_t placeholder = open.placeholder;
   bool isAccumulatorAxis = false;
   // WGMMA reads shared memory fastest through the widest swizzle.
@@ -47,15 +48,16 @@ static Ladder listSizes(gpu::GPUFuncOp kernel, const tile::OpenSize &open,
 
   Ladder sizes;
   if (isAccumulatorAxis) {
-    sizes = {8, 16, 24, 32};
-    llvm::append_range(sizes,
-                       llvm::map_range(llvm::seq<int64_t>(3, 17),
-                                       [](int64_t i) { return 16 * i; }));
+    // Wide tiles are stored in too many boxes unless they are multiples of 32.
+    sizes = {16, 32, 48, 64, 80, 96, 112, 128, 160, 192, 224, 256};
+    // The few tilings of a general variant must each suit many sizes.
+    if (request.isGeneral)
+      sizes = powersOfTwo(16, 256);
     // Between chained matmuls, a warpgroup does best with one band of rows, and
     // scores that leave room for those of the next step.
     if (isChained(collect<tile::DotOp>(kernel)) && readsWholeLines)
       sizes = open.isParallel ? Ladder{64, 128, 192}
-                              : Ladder{16, 32, 48, 64, 80, 96, 128};
+                              : Ladder{16, 32, 64, 80, 96, 128};
     llvm::erase_if(sizes, [&](int64_t size) {
       return size % std::max<int64_t>({depth, vector, 1}) != 0;
     });
@@ -89,7 +91,7 @@ static SmallVector<tile::Resizing, 0> combineSizes(gpu::GPUFuncOp kernel,
   for (const tile::OpenSize &size : request.sizes) {
     int64_t tuned = findTunedSize(kernel, size.name);
     ladders.push_back(tuned > 0 ? Ladder{tuned}
-                                : listSizes(kernel, size, request.target));
+                                : listSizes(kernel, size, request));
     // The length of a step decides when an accumulator is promoted or scaled.
     if (Ladder &own = ladders.back(); request.needsSameBits && !size.isParallel)
       own.resize(1);

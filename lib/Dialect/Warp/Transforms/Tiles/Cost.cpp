@@ -26,6 +26,8 @@ static constexpr double kNever = 1e30;
 /// so clusters of more than two blocks leave about one SM in eleven unused.
 static constexpr double kGroupSms = 16;
 static constexpr double kSmsPerGroup = 17.6;
+/// Each part of a split loop adds this share to the time of their reduction.
+static constexpr double kTimeOfPart = 0.1;
 /// Memory is read in pieces of this many bytes, however few are wanted.
 static constexpr double kBurstBytes = 64;
 
@@ -67,11 +69,17 @@ public:
 
 private:
   Formula countTiles();
+  Formula countLastTiles() {
+    return max(scalars.countSteps(nest.back().getCounts().back()), 1);
+  }
   Formula countClusters(Formula parts, int64_t blocksPerSm);
   Formula chooseParts(Formula tiles);
   Work measure(Block &block, Formula runs);
   double timeOnTensorCores(tile::DotOp dot) const;
   double timeOfOperands(tile::DotOp dot) const;
+  bool isTransposed() const;
+  double countPromotions(tile::DotOp dot) const;
+  double timeOfCopy(Operation *access) const;
   double countOperations(Operation *op) const;
   double overlap(double matmuls, double elementwise) const;
   Formula countBytes(tile::AccessOpInterface access);
@@ -118,6 +126,41 @@ double Predictor::timeOfOperands(tile::DotOp dot) const {
   return kMicroseconds * bytes / costs.sharedRate;
 }
 
+/// Whether a matmul is issued transposed, and so stores its result in narrow
+/// boxes.
+bool Predictor::isTransposed() const {
+  return llvm::any_of(collect<tile::DotOp>(tiling.getKernel()), [&](auto dot) {
+    return tiling.shapeOf(dot, request.target).rows !=
+           tiling.shapeOf(dot.getResult()).front();
+  });
+}
+
+/// The additions that move a short fp8 accumulator into `f32`.
+double Predictor::countPromotions(tile::DotOp dot) const {
+  constexpr double kOperationsPerAddition = 2;
+  int terms = findFastestInstruction(dot, request.target).trustedTerms;
+  if (terms == 0)
+    return 0;
+  int64_t additions =
+      tiling.shapeOf(dot, request.target).getPaddedArea() *
+      llvm::divideCeilSigned(tiling.shapeOf(dot.getLhs()).back(), terms);
+  return kOperationsPerAddition * static_cast<double>(additions);
+}
+
+/// The consumers copy an unaligned operand themselves, between their matmuls.
+double Predictor::timeOfCopy(Operation *access) const {
+  constexpr double kOperationsPerByte = 5;
+  auto load = dyn_cast<tile::LoadOp>(access);
+  if (!load || !request.isGeneral || !tiling.form->hasMatmuls)
+    return 0;
+  int64_t bytes =
+      tiling.countLanes(load) * load.getTensor().getType().getStorageBits() / 8;
+  // One warpgroup cannot hide its own latencies.
+  double stall = footprint.warps > layout::kWarpsPerGroup ? 1 : 1.6;
+  return kMicroseconds * static_cast<double>(bytes) * kOperationsPerByte *
+         stall / costs.elementRate;
+}
+
 /// About how many instructions all threads issue for an op.
 double Predictor::countOperations(Operation *op) const {
   auto threads = static_cast<double>(footprint.warps * layout::kWarpSize);
@@ -134,9 +177,9 @@ double Predictor::countOperations(Operation *op) const {
   if (auto access = dyn_cast<tile::AccessOpInterface>(op)) {
     // Without matmuls, threads make the accesses: a few instructions a vector.
     Value moved = isa<tile::LoadOp>(op) ? op->getResult(0) : op->getOperand(0);
-    return tiling.form->hasMatmuls && isa<tile::LoadOp>(op)
-               ? 0
-               : lanesOf(moved) * (request.isGeneral ? 3 : 0.5);
+    if (tiling.form->hasMatmuls && isa<tile::LoadOp>(op))
+      return 0;
+    return lanesOf(moved) * (request.isGeneral || isTransposed() ? 3.5 : 0.5);
   }
   if (!tile::isLanewise(op) || !tile::isTile(op->getResult(0)))
     return 0;
@@ -178,7 +221,8 @@ Formula Predictor::countBytes(tile::AccessOpInterface access) {
 /// `runs` is how often one parallel iteration runs the block.
 Work Predictor::measure(Block &block, Formula runs) {
   Work inner, own;
-  double matmuls = 0, operands = 0, operations = 0, waits = 0, exchange = 0;
+  double matmuls = 0, operands = 0, copies = 0, operations = 0, waits = 0,
+         exchange = 0;
   Formula bytes;
   double latency = 0;
   for (Operation &op : block) {
@@ -194,15 +238,19 @@ Work Predictor::measure(Block &block, Formula runs) {
     if (auto dot = dyn_cast<tile::DotOp>(op)) {
       matmuls += timeOnTensorCores(dot);
       operands += timeOfOperands(dot);
+      operations += countPromotions(dot);
     } else if (auto access = dyn_cast<tile::AccessOpInterface>(op)) {
       Formula moved = countBytes(access);
       accessed.emplace_back(access, moved * runs);
       bytes += moved;
       own.traffic += moved;
-      // A second pass over a tensor finds it in the cache.
+      copies += timeOfCopy(&op);
+      // A second pass over a tensor finds it in the cache, and so does a lone
+      // pass over rows that an earlier block has prefetched.
+      bool isCached = isStreaming(access) || tiling.form->wholeSteps;
       if (isa<tile::LoadOp>(op))
         latency = std::max(latency, kMicroseconds * costs.loadLatency *
-                                        (isStreaming(access) ? 0.3 : 1));
+                                        (isCached ? 0.3 : 1));
     } else if (auto reduce = dyn_cast<ReducePartsOp>(op)) {
       waits += kMicroseconds * costs.splitTime;
       exchange += kMicroseconds * 4 *
@@ -211,7 +259,7 @@ Work Predictor::measure(Block &block, Formula runs) {
     }
   }
   double elementwise = kMicroseconds * operations / costs.elementRate;
-  double compute = overlap(softMax(matmuls, operands), elementwise);
+  double compute = overlap(softMax(matmuls, operands), elementwise) + copies;
   bool inLoop = isLoop(block.getParentOp());
   own.matmuls = matmuls;
   own.busy = max(bytes * (kMicroseconds / costs.loadRate), compute) + exchange;
@@ -284,15 +332,27 @@ Formula Predictor::countMemoryBytes(Formula blocks) {
   return total;
 }
 
+/// How much longer memory takes if the SMs have `share` blocks on average, and
+/// the busiest has `most`. Blocks with deep rings get unequal shares of the
+/// bandwidth once they fill over half of the SMs, until they fill nearly all.
+/// Those that end last are then too few to use it.
+static Formula weighImbalance(Formula share, Formula most) {
+  Formula overHalf = min((share - 0.5) * 5, (0.93 - share) * 0.65);
+  Formula idle = min(share - 1, 0.25) * (most - share) / most;
+  return max(max(overHalf, idle * 1.6), 0) + 1;
+}
+
 Prediction Predictor::run() {
   Formula tiles = countTiles(), parts = chooseParts(tiles);
   scalars.setParts(parts);
   Formula blocks = tiles * parts;
   Work work = measure(*nest.front().getBody(), 1);
   work.alone += kMicroseconds * costs.tileTime;
+  if (tiling.form->splitSteps)
+    work.alone += parts * (kMicroseconds * costs.splitTime * kTimeOfPart);
 
-  // A kernel with matmuls is persistent, and others start a block for each
-  // tile.
+  // Without matmuls, each tile has a block to itself, or is so small that even
+  // a persistent block is slowed by it.
   if (!tiling.form->hasMatmuls)
     work.busy = max(work.busy, kMicroseconds * costs.blockTime);
 
@@ -301,19 +361,25 @@ Prediction Predictor::run() {
                       ? cdiv(tiles, countClusters(parts, footprint.blocksPerSm))
                       : cdiv(perSm, footprint.blocksPerSm);
   Formula busiest = max(max(perSm, waves) * work.busy, waves * work.alone);
+  // The snake evens out the iterations, down to the longest of them.
+  if (tiling.form->isUneven && !tiling.form->splitSteps)
+    busiest = max(share * max(work.busy, work.alone / footprint.blocksPerSm),
+                  work.alone * (2 - 2 / (countLastTiles() + 1)));
   Formula cache = share * work.traffic * (kMicroseconds / costs.cacheRate);
   Formula memory =
       countMemoryBytes(blocks) * (kMicroseconds / costs.memoryRate / sms);
-  // Matmuls read a fifth slower if their blocks would fill just over half of
-  // the SMs than if they would fill fewer, or nearly all.
-  Formula filled = share * (1.0 / static_cast<double>(footprint.blocksPerSm));
-  Formula loss = min(min((filled - 0.5) * 12, 0.25), (0.8 - filled) * 1.25);
   if (tiling.form->hasMatmuls)
-    memory *= max(loss, 0) + 1;
+    memory *= weighImbalance(share, perSm);
   Formula power =
       share * work.matmuls * (costs.matmulRate / costs.sustainedMatmulRate);
   Formula rank = fourthPower(busiest) + fourthPower(cache) +
                  fourthPower(memory) + fourthPower(power);
+  // The model is least exact for clusters and for shallow rings, which tend to
+  // be about 5% slower than it says.
+  if (tiling.form->hasMatmuls &&
+      (tiling.form->splitSteps ||
+       (footprint.stages < 4 && !tiling.form->isChained && !request.isGeneral)))
+    rank *= 1.2;
   if (tile::CountOp steps = tiling.form->wholeSteps) {
     Formula excess = scalars.countSteps(steps) - parts;
     rank += min(excess * excess, 1) * kNever;

@@ -3,6 +3,7 @@
 
 #include "Forms.h"
 
+#include "../Workload.h"
 #include "kiln/Dialect/Tile/Transforms/Queries.h"
 #include "kiln/Dialect/Warp/Analysis/Kernel.h"
 #include "kiln/Dialect/Warp/Analysis/Products.h"
@@ -84,7 +85,8 @@ static void reuseResults(Block &block) {
 
 static Form copyOf(gpu::GPUFuncOp kernel) {
   SmallVector<tile::DotOp> dots = collect<tile::DotOp>(kernel);
-  return {kernel.clone(), !dots.empty(), isChained(dots)};
+  return {kernel.clone(), !dots.empty(), isChained(dots),
+          isUneven(collect<tile::ParallelOp>(kernel).back())};
 }
 
 static std::optional<Form> makeForm(gpu::GPUFuncOp kernel, bool isSplit,

@@ -14,6 +14,8 @@ struct Form {
   bool hasMatmuls = false;
   /// Whether a matmul's result is reduced, or is an operand of another.
   bool isChained = false;
+  /// Whether the steps follow the last parallel index, as under a causal mask.
+  bool isUneven = false;
   /// The steps that the blocks of a cluster share out, if they do.
   tile::CountOp splitSteps = {};
   /// The steps of loops that have been replaced by their bodies. The form is

@@ -23,7 +23,7 @@
 
 namespace kiln::warp {
 
-inline constexpr size_t kSamples = 256;
+inline constexpr size_t kSamples = 512;
 using Samples = std::array<float, kSamples>;
 
 class Formulas;

@@ -23,14 +23,14 @@ static constexpr int kMostDepth = 64;
 
 namespace {
 
-/// A log-uniform spread, and a wider one that one sample in ten comes from.
+/// A log-uniform spread, and a wider one that one sample in 16 comes from.
 struct Spread {
   double lowest, highest;
   double rareLowest = lowest, rareHighest = highest;
 };
 
-constexpr Spread kTokens = {1, 16384};
-constexpr Spread kMatmulExtent = {384, 32768, 16, 131072};
+constexpr Spread kTokens = {1, 8192, 1, 65536};
+constexpr Spread kMatmulExtent = {640, 24576, 16, 131072};
 constexpr Spread kStreamedRows = {16, 262144, 1, 1048576};
 constexpr Spread kStreamedExtent = {64, 131072};
 /// A parallel range without tiles, such as a batch or a number of heads.
@@ -44,7 +44,7 @@ constexpr Spread kRoomy = {65536, 65536};
 static Samples draw(Spread spread, std::minstd_rand &random) {
   Samples samples;
   for (float &sample : samples) {
-    bool isRare = random() % 10 == 0;
+    bool isRare = random() % 16 == 0;
     double lowest = isRare ? spread.rareLowest : spread.lowest;
     double highest = isRare ? spread.rareHighest : spread.highest;
     double share = static_cast<double>(random()) / std::minstd_rand::max();
@@ -137,7 +137,16 @@ Formula Scalars::countRuns(Operation *loop) {
     return kUnknownSteps;
   if (!isZeroInteger(counted.getLowerBound()) && tiling.form->splitSteps)
     return cdiv(countSteps(tiling.form->splitSteps->getResult(0)), parts);
-  return countSteps(counted.getUpperBound());
+  auto pieces = counted.getUpperBound().getDefiningOp<tile::CountOp>();
+  if (!pieces || !tiling.form->isUneven)
+    return countSteps(counted.getUpperBound());
+  // The last step is half empty on average, unless it ends with a parallel
+  // tile.
+  int64_t step = resized(pieces, pieces.getStepAttr());
+  bool endsWithTile = llvm::all_of(
+      tiling.sizes, [&](const auto &size) { return size.second % step == 0; });
+  Formula span = spanOf(pieces, /*halfway=*/true).value_or(kUnknownSpan);
+  return max(span / step + (endsWithTile ? 0 : 0.5), 1);
 }
 
 Formula Scalars::lengthOf(Value length, int64_t capacity) {
