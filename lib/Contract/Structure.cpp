@@ -29,9 +29,8 @@ enum class Role : uint8_t { Other, Step, SummedStep, Block, SummedBlock };
 
 class Tracer {
 public:
-  Tracer(const Subject &subject, Structure &structure,
-         ArrayRef<explain::KernelPlan> plans)
-      : subject(subject), structure(structure), plans(plans) {}
+  Tracer(const Subject &subject, Structure &structure)
+      : subject(subject), structure(structure) {}
 
   /// `written`, or if that is a placeholder, the least and the largest size
   /// that the tilings have for it, up to one that small calls can fill.
@@ -39,11 +38,10 @@ public:
     constexpr int64_t kLargest = 1024;
     auto name = piece->getAttrOfType<StringAttr>(tile::kOpenAttr);
     std::set<int64_t> sizes;
-    for (const explain::KernelPlan &plan : plans)
-      for (StringRef word : llvm::split(plan.tiling, ' '))
-        if (int64_t size = 0; name && word.consume_front(name.str() + "=") &&
-                              llvm::to_integer(word, size) && size <= kLargest)
-          sizes.insert(size);
+    for (const auto &[kernel, own] : structure.sizesOfTilings)
+      if (auto size = own.find(name ? name.str() : "");
+          size != own.end() && size->second <= kLargest)
+        sizes.insert(size->second);
     if (sizes.empty())
       return {written};
     return {*sizes.begin(), *sizes.rbegin()};
@@ -117,7 +115,6 @@ private:
 
   const Subject &subject;
   Structure &structure;
-  ArrayRef<explain::KernelPlan> plans;
   std::set<std::tuple<void *, int64_t, Role>> seen;
 };
 
@@ -183,12 +180,15 @@ Structure findStructure(const Subject &subject,
     clusters.insert(plan.cluster);
     if (!plan.tiling.empty())
       tilings[plan.tilingOf].insert(plan.name);
+    for (StringRef word : llvm::split(plan.tiling, ' '))
+      if (auto [name, size] = word.split('='); !size.empty())
+        size.getAsInteger(10, structure.sizesOfTilings[plan.name][name.str()]);
     for (const explain::Ring &ring : plan.rings)
       stages.insert(ring.stages);
   }
   for (const auto &[variant, names] : tilings)
     structure.tilings = std::max<int64_t>(structure.tilings, std::ssize(names));
-  Tracer tracer(subject, structure, plans);
+  Tracer tracer(subject, structure);
   func::FuncOp entry = subject.reference;
   structure.hasSums = containsSum(entry, false);
   entry.walk([&](tile::ParallelOp loop) {

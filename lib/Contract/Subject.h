@@ -69,6 +69,8 @@ struct Structure {
   bool isPersistent = false;
   /// The most tilings that a variant of one of its kernels has.
   int64_t tilings = 0;
+  /// The open sizes of each tiling by their names, by the kernel's name.
+  std::map<std::string, std::map<std::string, int64_t>> sizesOfTilings;
 };
 
 struct Subject {

@@ -2,12 +2,15 @@
 
 #include "Trial.h"
 
+#include "kiln/Dialect/Tile/IR/Entries.h"
+#include "kiln/Dialect/Tile/IR/OpenSizes.h"
 #include "kiln/Dialect/Tile/IR/Views.h"
 #include "kiln/Execution/TensorFiles.h"
 #include "kiln/Execution/Verifier.h"
 #include "kiln/Package/Files.h"
 #include "kiln/Support/Text.h"
 
+#include "llvm/ADT/ScopeExit.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FormatVariadic.h"
 
@@ -75,8 +78,8 @@ public:
 
   Trouble interpret() {
     FirstError error(subject.reference->getContext());
-    verifier.emplace(subject.reference, parameters, initial,
-                     interpreter::Options{.float64 = true});
+    verifier.emplace(resized ? *resized : subject.reference, parameters,
+                     initial, interpreter::Options{.float64 = true});
     if (failed(verifier->computeExpected(
             [&](MutableArrayRef<Argument> expected) { putInOrder(expected); })))
       return error.failure;
@@ -107,6 +110,8 @@ public:
 
   Trouble repeatOn(Device &device, Tally &tally) {
     Arguments first;
+    std::set<std::string> launched;
+    llvm::scope_exit note([&] { tally.launched.merge(launched); });
     for (int64_t round = 0; round < call.runs; ++round) {
       Result<Arguments> found = cloneArguments(initial);
       if (!found)
@@ -114,7 +119,7 @@ public:
       ++tally.outcome.calls;
       if (Trouble trouble = callOnDevice(
               {testbed.path, testbed.library, subject.name, device.index,
-               call.placement, round, &tally.launched, tiling},
+               call.placement, round, &launched, tiling},
               parameters, *found)) {
         // An entry that reshapes an argument is right to refuse padded rows.
         if (call.placement.padding &&
@@ -137,6 +142,9 @@ public:
     if (first.empty())
       return std::nullopt;
     putInOrder(first);
+    if (tally.outcome.gate == Gate::Special)
+      if (Trouble trouble = interpretWithTilesOf(launched))
+        return trouble;
     return judge(first, tally);
   }
 
@@ -209,6 +217,24 @@ public:
   }
 
 private:
+  /// How far a NaN spreads may depend on the size of an open tile, as under a
+  /// causal mask. So the reference takes the sizes of the kernels that ran.
+  Trouble interpretWithTilesOf(const std::set<std::string> &kernels) {
+    tile::Resizing sizes;
+    for (tile::ParallelOp loop : tile::kernelsOf(subject.reference))
+      for (const tile::OpenSize &open : tile::findOpenSizes(loop))
+        for (const auto &[kernel, own] : subject.structure.sizesOfTilings)
+          if (auto size = own.find(open.name.str());
+              size != own.end() && kernels.contains(kernel))
+            sizes[open.placeholder] = size->second;
+    if (sizes == interpretedSizes)
+      return std::nullopt;
+    interpretedSizes = sizes;
+    resized = func::FuncOp(subject.reference).clone();
+    tile::resize(*resized, sizes);
+    return interpret();
+  }
+
   /// Whether rounding leaves a float output of at most this size unsettled.
   bool isUnsettled(int64_t largest) const {
     return llvm::any_of(llvm::seq(parameters.size()), [&](size_t index) {
@@ -296,6 +322,8 @@ private:
   std::map<std::string, std::string> texts;
   Arguments initial;
   int64_t tiling = 0;
+  tile::Resizing interpretedSizes;
+  OwningOpRef<func::FuncOp> resized;
   std::optional<Verifier> verifier;
 };
 
