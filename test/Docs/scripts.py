@@ -103,6 +103,7 @@ COVERS = {
     ),
     "utils/bench/python-call": Cover(MOCKED, gpu="PYTHONPATH=build/python {}"),
     "utils/bench/costs.py": Cover(f"{MOCKED} --help", gpu="{}"),
+    "utils/bench/tilings.py": Cover(f"{MOCKED} --help", gpu="{} matmul=2"),
     "utils/bench/sizes.py": Cover(f"{MOCKED} --help", gpu="{} --count 2"),
     "utils/bench/sizes.py matmul=120 attention=12 norms=16 --seed 1231 --rounds 5": Cover(
         f"{MOCKED} --help", gpu="{}"

@@ -13,6 +13,12 @@ from matplotlib.figure import Figure
 GAP, COLORS = 0.6, ("#c2571a", "#e39a5f")
 
 
+def save(figure: Figure, picture: Path) -> None:
+    # Text stays text, and the same figures gives the same bytes.
+    with rc_context({"svg.fonttype": "none", "svg.hashsalt": "kiln"}):
+        figure.savefig(picture, metadata={"Date": None})
+
+
 def draw(table: Path, picture: Path) -> None:
     """Draws a bar for each row that has a peer outside Kiln, grouped by its name's first word."""
     machine, outcomes = results.load(table)
@@ -37,9 +43,7 @@ def draw(table: Path, picture: Path) -> None:
     axes.spines[["top", "right"]].set_visible(False)
     axes.set_xlabel("Kiln's speed relative to the best peer, in the same run")
     axes.set_title(", ".join(machine.values()), fontsize=9)
-    # Text stays text, and the same table gives the same bytes.
-    with rc_context({"svg.fonttype": "none", "svg.hashsalt": "kiln"}):
-        figure.savefig(picture, metadata={"Date": None})
+    save(figure, picture)
 
 
 def main() -> None:

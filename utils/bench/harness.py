@@ -55,6 +55,10 @@ class Library:
         if status.code != 0:
             raise RuntimeError(status.message.decode())
 
+    def prefer_tiling(self, number: int) -> None:
+        """Tilings count from 1, and 0 leaves the choice to the cost model."""
+        self._check("KILN_prefer_tiling", self.context, ctypes.c_int64(number))
+
     def call(self, entry: str, parameters: Sequence[Argument], sizes: Sequence[int]) -> None:
         """Enqueues an entry on the current stream. A float is an f32, an int an i64."""
         counts = [ctypes.c_int64(size) for size in sizes]

@@ -16,19 +16,19 @@ from pathlib import Path
 
 import torch
 from harness import ROOT, Library, add_kiln_option, compile_program
-from row import measure
+from row import Row, measure
 from workloads import KINDS, draw_workload
 
 
-def parse_options() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(description=__doc__)
+def parse_options(description: str | None, output: str) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=description)
     parser.add_argument("kinds", nargs="*", metavar="KIND[=COUNT]", help=", ".join(KINDS))
     add_kiln_option(parser)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--count", type=int, default=200, help="sizes of each kind")
     parser.add_argument("--rounds", type=int, default=11)
     parser.add_argument("--skip", action="append", default=[], metavar="PEER")
-    parser.add_argument("-o", "--output", type=Path, default=ROOT / "build/bench/sizes.json")
+    parser.add_argument("-o", "--output", type=Path, default=ROOT / "build/bench" / output)
     options = parser.parse_args()
     for word in options.kinds:
         kind, _, count = word.partition("=")
@@ -37,24 +37,28 @@ def parse_options() -> argparse.Namespace:
     return options
 
 
-def main() -> int:
-    options = parse_options()
+def prepare(options: argparse.Namespace) -> list[tuple[str, Row, Library]]:
+    """Each row with its group, and with the library of its kernel."""
     rows = []
     for word in options.kinds or KINDS:
         kind, _, count = word.partition("=")
         rows += draw_workload(kind, options.seed, int(count or options.count))
     programs = {repr(row.kernels["Kiln"]): row.kernels["Kiln"] for _, row in rows}
-    shares: dict[str, dict[str, float]] = {}
-    is_wrong = False
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(os.cpu_count()) as pool:
         builds = {
             text: pool.submit(compile_program, options.kiln, program, Path(folder, str(number)))
             for number, (text, program) in enumerate(programs.items())
         }
         libraries = {text: Library(build.result()) for text, build in builds.items()}
-    for group, row in rows:
-        library = {"Kiln": libraries[repr(row.kernels["Kiln"])]}
-        outcome = measure(row, library, options.skip, options.rounds)
+    return [(group, row, libraries[repr(row.kernels["Kiln"])]) for group, row in rows]
+
+
+def main() -> int:
+    options = parse_options(__doc__, "sizes.json")
+    shares: dict[str, dict[str, float]] = {}
+    is_wrong = False
+    for group, row, library in prepare(options):
+        outcome = measure(row, {"Kiln": library}, options.skip, options.rounds)
         other = outcome.best_peer() or outcome.best_copy()
         share = outcome.against(other)
         is_wrong |= "Kiln" in outcome.errors

@@ -11,6 +11,7 @@ from composition import Composition
 from dense_loops import DenseLoops
 from general import General
 from matmul_loops import MatmulLoops
+from open_tiles import OpenTiles
 from scaled_loops import ScaledLoops
 from streaming_loops import StreamingLoops
 from writer import Program, Writer
@@ -54,6 +55,7 @@ KINDS = {
     "early_returns": Kind(3, General, General.early_returns),
     "overlapping_views": Kind(3, Composition, Composition.overlapping_views),
     "shared_workspace": Kind(1.5, Composition, Composition.shared_workspace),
+    "open_tiles": Kind(5, OpenTiles, OpenTiles.open_tiles),
 } | LOOPS
 GROUPS = {"all": list(KINDS), "loops": list(LOOPS)}
 

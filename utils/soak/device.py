@@ -144,6 +144,8 @@ class Device:
                 # Blocks that share a few inputs find them in the L2. With a copy for each item,
                 # they wait for DRAM instead, which gives the pipeline another rhythm.
                 sizes = [batch, batch if run % 2 else job.problems, *program.sizes.values()]
+                if program.tilings:
+                    call("KILN_prefer_tiling", context, c_uint64(run % program.tilings + 1))
                 call("soak", context, None, *map(c_uint64, [*at.values(), *sizes, 0, 0]))
                 for index, each in enumerate(outputs):
                     period = size(each, job.problems)

@@ -24,6 +24,8 @@ class Program:
     # The parallel iterations of one item of the batch, and how many each SM should get.
     tiles: int
     waves: int
+    # How many tilings to build, if it leaves its sizes open.
+    tilings: int = 0
 
     def evaluate(self, dimension: int | str) -> int:
         named = self.sizes | self.constants
@@ -258,16 +260,12 @@ class Kernel(Values):
         for value in self.results:
             self.store(value)
 
-        def declare(tensor: Tensor) -> str:
-            type = f"{tensor.type}[{', '.join(tensor.dimensions)}]"
-            return f"    {tensor.name}: {f'out[{type}]' if tensor.written else type},"
-
         variables = ", ".join(axis.subscript for axis in ranges)
         tiles = ", ".join(f"tiles({axis.extent}, {axis.capacity})" for axis in ranges)
         lines = [
             *(f"{name} = {size}" for name, size in self.constants.items()),
             f"def soak[B, P, {', '.join(self.sizes)}](",
-            *map(declare, self.tensors),
+            *(f"    {tensor.declare()}," for tensor in self.tensors),
             "):",
             f"    for b, {variables} in parallel(B, {tiles}{self.hints(len(ranges))}):",
             *(f"        {line}" for line in self.scopes[0].lines),

@@ -26,6 +26,7 @@ sys.path.insert(1, str(HERE.parent / "fuzz"))
 from device import Job  # noqa: E402
 from kernels import Program, generate  # noqa: E402
 from programs import NO_ROOM  # noqa: E402
+from splits import generate_split  # noqa: E402
 from workers import Worker  # noqa: E402
 
 # sm_90a without WGMMA, where TMA feeds mma.sync as it does on Blackwell.
@@ -76,6 +77,10 @@ def parse_options() -> argparse.Namespace:
     )
     options.timeout = options.timeout or (300 if options.simulated else 10)
     return options
+
+
+def write_program(seed: int, small: bool) -> Program:
+    return generate_split(seed, small) if seed % 16 == 13 else generate(seed, small)
 
 
 class Soak:
@@ -144,6 +149,7 @@ class Soak:
         # Without PTX there are no line tables to compile either.
         brief = [] if self.options.simulated or target not in ("sm_90a", TMA_MMA) else ["--no-ptx"]
         words = ["-o", str(built), "--target", target, *documents, *brief]
+        words += ["--max-tilings", str(program.tilings)] * (program.tilings > 0)
         mark = str(removed) if self.options.without_fence else ""
         done = self.kiln("build", folder / "soak.kiln", *words, REMOVED=mark)
         if done.returncode:
@@ -161,7 +167,7 @@ class Soak:
         """Gives a verdict for each target."""
         if time.monotonic() > self.deadline:
             return ["not run"] * len(self.options.target)
-        program, verdicts = generate(seed, self.options.simulated), []
+        program, verdicts = write_program(seed, self.options.simulated), []
         (folder := self.folder / str(seed)).mkdir()
         (folder / "soak.kiln").write_text(program.source)
         refusal = self.interpret(program, seed, folder)
@@ -187,7 +193,7 @@ def main() -> int:
     seeds = range(options.first, options.first + options.count)
     if options.show:
         for seed in seeds:
-            program = generate(seed, options.simulated)
+            program = write_program(seed, options.simulated)
             sizes = " ".join(f"{name}={size}" for name, size in program.sizes.items())
             print(f"# Seed {seed}: {sizes}\n{program.source}")
         return 0

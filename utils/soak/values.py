@@ -54,6 +54,10 @@ class Tensor:
     low: int = -SMALL
     high: int | str = SMALL
 
+    def declare(self) -> str:
+        type = f"{self.type}[{', '.join(self.dimensions)}]"
+        return f"{self.name}: {f'out[{type}]' if self.written else type}"
+
 
 @dataclass
 class Scope:
