@@ -49,9 +49,9 @@ gpu.module @sm_90a attributes {warp.target = #sm_90a} {
       kernel attributes {warp.compute_warps = 4, warp.fallback = @two_indices} {
     %y = tile.view %p[%n] strides[] : !llvm.ptr<1> -> !tile.tensor<?xi64>
     tile.parallel (%row, %column) in (%n, %columns) {
-      tile.store %row, %y[%column] : i64 -> !tile.tensor<?xi64>
-      %rows = tile.splat %row : tensor<1024xi64>
-      tile.store %rows, %y[%column +: %n] : tensor<1024xi64> -> !tile.tensor<?xi64>
+      scf.for %i = %column to %n step %columns : i64 {
+        tile.store %row, %y[%i] : i64 -> !tile.tensor<?xi64>
+      }
     }
     gpu.return
   }
