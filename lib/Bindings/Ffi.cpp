@@ -153,7 +153,8 @@ bool BoundEntry::call(ffi::PackedArgs given) {
 
   void *stream = TVMFFIEnvGetStream(kDLCUDA, device);
   char *workspace = nullptr;
-  size_t workspaceBytes = given.size() == count ? KILN_WORKSPACE_ON_DEMAND : 0;
+  // With this size, a call is refused if it could use a workspace.
+  size_t workspaceBytes = given.size() == count ? SIZE_MAX : 0;
   if (given.size() > count && given[count] != nullptr) {
     const DLTensor *room = given[count].cast<DLTensor *>();
     if (!ffi::IsContiguous(*room) ||
