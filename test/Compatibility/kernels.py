@@ -55,7 +55,8 @@ def check_constants(file):
 def print_signatures(file):
     names = ENTRIES[file].split()
     lines = [f"from kiln.kernels.{file} import {name} as kernel_{name}" for name in names]
-    build(lines + [f"{name} = kernel_{name}" for name in names], "--target", "sm_90a", "--no-ptx")
+    lines += [f"{name} = kernel_{name}" for name in names]
+    build(lines, "--target", "sm_90a", "--no-ptx", "--max-tilings", "1")
     entries = kiln.load(".").entries
     for name in names:
         print(f"{file}.{entries[name].signature}")

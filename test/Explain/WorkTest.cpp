@@ -131,7 +131,7 @@ TEST(Occupancy, NamesWhatLimitsIt) {
   // 72 registers are handed out, so each scheduler holds seven warps.
   EXPECT_EQ(occupancyOf(kernel, limits).blocksPerSm, 7);
   kernel.sharedBytes = 82 * 1024;
-  Occupancy occupancy = occupancyOf(kernel, limits);
+  target::Occupancy occupancy = occupancyOf(kernel, limits);
   EXPECT_EQ(occupancy.blocksPerSm, 1);
   EXPECT_EQ(occupancy.limitedBy, std::vector<std::string>{"shared memory"});
 }

@@ -58,13 +58,14 @@ def test_packed():
 
 
 def test_paged_decode():
-    q, (k, v) = normal(3, 2, 4, 128, to="bf16"), normal(2, 30, 16, 2, 128, to="bf16")
-    table, lengths = rng.permutation(30).reshape(3, 10), np.array([150, 0, 1])
-    for options in {}, {"WINDOW": 70, "SOFT_CAP": 2.0}:
+    q, (k, v) = normal(3, 2, 4, 128, to="bf16"), normal(2, 60, 16, 2, 128, to="bf16")
+    table, lengths = rng.permutation(60).reshape(3, 20), np.array([300, 0, 1])
+    # By default only the long sequence has parts.
+    for splits, options in (8, {}), (2, {"WINDOW": 70, "SOFT_CAP": 2.0}):
         found = run(
             FILE,
             "paged_decode",
-            "-DSPLITS=2",
+            f"-DSPLITS={splits}",
             *defines(options),
             q=q,
             k=k,
@@ -75,7 +76,7 @@ def test_paged_decode():
         )
         for b, length in enumerate(lengths):
             caches = (
-                each[table[b]].reshape(160, 2, 128)[:length].swapaxes(0, 1) for each in (k, v)
+                each[table[b]].reshape(320, 2, 128)[:length].swapaxes(0, 1) for each in (k, v)
             )
             expected = attend(q[b].reshape(8, 1, 128), *caches, **options)
             close(found["o"][b].reshape(8, 1, 128), expected, BF16)
