@@ -3,6 +3,7 @@
 
 #include "SplitPlan.h"
 
+#include "kiln/Dialect/Tile/IR/DebugOps.h"
 #include "kiln/Dialect/Tile/IR/Entries.h"
 #include "kiln/Dialect/Tile/Transforms/Accumulation.h"
 #include "kiln/Dialect/Tile/Transforms/Recompute.h"
@@ -122,7 +123,8 @@ static bool sizeTiles(SplitPlan &plan, ArrayRef<tile::OpenSize> sizes) {
 
 std::optional<SplitPlan> planSplit(tile::ParallelOp kernel) {
   scf::ForOp loop = findMainLoop(kernel);
-  if (!loop || hasHints(kernel) || !suitsHost(kernel, loop) ||
+  if (!loop || hasHints(kernel) || tile::prints(kernel) ||
+      !suitsHost(kernel, loop) ||
       kernel->getParentOfType<ModuleOp>()->hasAttr(tile::kBatchInvariantAttr))
     return std::nullopt;
   SmallVector<tile::OpenSize> sizes = tile::findOpenSizes(kernel);
