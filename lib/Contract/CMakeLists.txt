@@ -30,6 +30,7 @@ kiln_component(KilnContract
   KilnExecution
   KilnExplain
   KilnFrontend
+  KilnOutlineKernels
   KilnPackage
   KilnSpecialize
 )

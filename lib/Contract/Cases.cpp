@@ -2,6 +2,8 @@
 
 #include "Cases.h"
 
+#include "kiln/Conversion/SplitLength.h"
+#include "kiln/Dialect/Tile/IR/Entries.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringSet.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -101,6 +103,24 @@ public:
           "or the stated property, and not to the first's bits");
   }
 
+  /// A long sum with few tiles has kernels of its own.
+  void planSplits() {
+    for (tile::ParallelOp kernel : tile::kernelsOf(subject.reference)) {
+      std::optional<SplitLength> split = findSplitLength(kernel);
+      if (!split || !tile::isSize(split->stop))
+        continue;
+      size_t number = cast<mlir::BlockArgument>(split->stop).getArgNumber();
+      std::vector<Wish> wishes = {
+          {subject.parameters[number].name, split->length}};
+      for (const std::string &name : sizes.variables())
+        if (Axis axis = sizes.axisOf(name); axis.isParallel)
+          wishes.push_back({name, axis.unit});
+      Values values = sizes.grant(*sizes.small(), wishes, Sizes::kModest);
+      plan.cases.push_back({.values = values});
+      plan.cases.push_back({.values = values, .placement = kUnaligned});
+    }
+  }
+
   void planEdges() {
     for (execution::Placement placement :
          {execution::Placement(), kUnaligned, kOddStrides, kAlignedStrides})
@@ -109,6 +129,7 @@ public:
         plan.cases.push_back({.values = typical, .placement = placement});
     if (!isFirst)
       return;
+    planSplits();
     int multiprocessors = 1;
     for (const Device *device : testbed.devices)
       multiprocessors = std::max(multiprocessors, device->multiprocessors);

@@ -124,8 +124,7 @@ static bool sizeTiles(SplitPlan &plan, ArrayRef<tile::OpenSize> sizes) {
 std::optional<SplitPlan> planSplit(tile::ParallelOp kernel) {
   scf::ForOp loop = findMainLoop(kernel);
   if (!loop || hasHints(kernel) || tile::prints(kernel) ||
-      !suitsHost(kernel, loop) ||
-      kernel->getParentOfType<ModuleOp>()->hasAttr(tile::kBatchInvariantAttr))
+      !suitsHost(kernel, loop))
     return std::nullopt;
   SmallVector<tile::OpenSize> sizes = tile::findOpenSizes(kernel);
   SmallVector<int64_t> axes;

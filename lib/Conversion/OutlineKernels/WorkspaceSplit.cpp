@@ -4,6 +4,7 @@
 #include "WorkspaceSplit.h"
 
 #include "SplitPlan.h"
+#include "kiln/Conversion/SplitLength.h"
 #include "kiln/Dialect/Host/IR/Host.h"
 #include "kiln/Dialect/Host/IR/SplitK.h"
 #include "kiln/Dialect/Tile/Transforms/Accumulation.h"
@@ -315,8 +316,20 @@ std::optional<WorkspaceSplit> Splitter::run(ArrayRef<gpu::GPUModuleOp> images) {
 std::optional<WorkspaceSplit>
 splitThroughWorkspace(tile::ParallelOp kernel,
                       ArrayRef<gpu::GPUModuleOp> images) {
+  if (kernel->getParentOfType<ModuleOp>()->hasAttr(tile::kBatchInvariantAttr))
+    return std::nullopt;
   std::optional<SplitPlan> plan = planSplit(kernel);
   return plan ? Splitter(kernel, std::move(*plan)).run(images) : std::nullopt;
+}
+
+std::optional<SplitLength> findSplitLength(tile::ParallelOp kernel) {
+  std::optional<SplitPlan> plan = planSplit(kernel);
+  if (!plan)
+    return std::nullopt;
+  tile::CountOp steps = tile::asOpenCount(plan->loop.getUpperBound());
+  return SplitLength{steps.getStop(),
+                     kLeastStepsWithClusters *
+                         plan->partial.at(steps.getStepAttr().getInt())};
 }
 
 } // namespace kiln

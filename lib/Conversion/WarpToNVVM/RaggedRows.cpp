@@ -24,6 +24,11 @@ static Vectors split(ArrayRef<Value> words, size_t count) {
   return vectors;
 }
 
+/// Hidden from LLVM, which would compute it again in 64 bits as a trip count.
+static Value lengthOfTail(CodeBuilder &b, Value span, int64_t count) {
+  return b.ptx("", b.rem(span, count), {}).front();
+}
+
 Vectors GlobalAccess::loadTails(ArrayRef<Coordinates> offsets, int64_t count,
                                 const Vectors &zeros) {
   Type type = b.getIntegerType(bits);
@@ -32,7 +37,7 @@ Vectors GlobalAccess::loadTails(ArrayRef<Coordinates> offsets, int64_t count,
     predicates.push_back(existsInPart(offset, count));
     addresses.push_back(pointer(offset));
   }
-  Value tail = b.rem(spans.back(), count);
+  Value tail = lengthOfTail(b, spans.back(), count);
   Registers nothing(llvm::divideCeil(bits, 32), b.i32(0));
   Registers words = b.loop(
       b.i32(0), tail, 1, join(zeros), [&](Value step, const Registers &held) {
@@ -60,7 +65,7 @@ void GlobalAccess::storeTails(Value predicate, ArrayRef<Coordinates> offsets,
     predicates.push_back(b.both(predicate, existsInPart(offset, count)));
     addresses.push_back(pointer(offset));
   }
-  b.loop(b.i32(0), b.rem(spans.back(), count), 1, join(given),
+  b.loop(b.i32(0), lengthOfTail(b, spans.back(), count), 1, join(given),
          [&](Value step, const Registers &held) {
            b.keepRolled();
            Value bytes = b.mul(step, bits / 8);

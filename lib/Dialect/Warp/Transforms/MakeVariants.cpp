@@ -2,6 +2,7 @@
 
 #include "Variants.h"
 #include "Workload.h"
+#include "kiln/Dialect/Host/IR/SplitK.h"
 #include "kiln/Dialect/Tile/IR/Views.h"
 #include "kiln/Dialect/Warp/Analysis/Accesses.h"
 #include "kiln/Dialect/Warp/Analysis/Atomics.h"
@@ -138,7 +139,10 @@ SmallVector<gpu::GPUFuncOp> addFallbacks(gpu::GPUFuncOp kernel,
         .insert(copy, std::next(last->getIterator()));
     last->setAttr(kFallbackAttr, SymbolRefAttr::get(copy));
   };
-  if (isBoundByOccupancy(kernel) && llvm::any_of(accesses, [](auto access) {
+  // A merge kernel is too short to gain from a third variant.
+  if (isBoundByOccupancy(kernel) &&
+      !kernel.getName().ends_with(host::kMergeSuffix) &&
+      llvm::any_of(accesses, [](auto access) {
         return takesPartialVectors(access) &&
                divisorOf(viewOf(access).getDimensions().back()) <
                    fullVectorOf(access);
