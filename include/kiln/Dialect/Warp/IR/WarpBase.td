@@ -23,12 +23,10 @@ def Warp_Dialect : Dialect {
     | `warp.target` | `gpu.module` | the architecture |
     | `warp.fallback` | kernel | the variant to launch when this one's conditions fail |
     | `warp.general` | kernel | it assumes nothing of its arguments, and takes the calls that others refuse |
-    | `warp.chooser` | kernel | the function that picks among it and its other tilings at each call |
-    | `warp.candidates` | function | the kernels that it picks among |
-    | `warp.tiling` | kernel | the sizes that the compiler chose for it, in words |
-    | `warp.tiling_of` | kernel | the name of the first tiling of its variant |
+    | `warp.chooser`, `warp.candidates` | kernel, function | the function that picks among a kernel's tilings at each call, and those tilings |
+    | `warp.tiling`, `warp.tiling_of` | kernel | the sizes that the compiler chose for it, in words, and the name of its variant's first tiling |
     | `warp.multiple_of` | argument | a condition: divisibility, in bytes for an address |
-    | `warp.within` | argument | a condition: inclusive bounds |
+    | `warp.within` | argument, `warp.grid` | a condition: inclusive bounds |
     | `warp.compute_warps` | kernel | how many warps hold tiles |
     | `warp.blocks_per_sm` | kernel | how many blocks should share an SM's registers, if more than one |
     | `warp.role_warps`, `warp.role_registers` | kernel | the roles, from scheduling until expansion |
@@ -39,6 +37,8 @@ def Warp_Dialect : Dialect {
     | `warp.expanded` | kernel | its schedule has been applied |
     | `warp.cluster` | kernel | the blocks in a cluster, until the launch states it |
     | `warp.paired` | kernel | the two blocks of each cluster share their matmuls |
+    | `warp.dynamic`, `warp.persistent` | kernel | it gets a block for each iteration although it has a producer, or only a wave of blocks although it has none; until the launch states that |
+    | `warp.tensor_control` | kernel | where shared memory holds the address of its tensor memory, and the mbarriers of its matmuls |
     | `warp.launch` | kernel | the shape of its launch |
     | `warp.decisions` | kernel | what the plan chose, and why, for `kiln explain` |
   }];
