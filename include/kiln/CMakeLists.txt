@@ -1,6 +1,8 @@
 add_subdirectory(Dialect/Tile/IR)
 add_subdirectory(Dialect/Warp/IR)
 add_subdirectory(Dialect/Host/IR)
+add_subdirectory(Dialect/Fusion/IR)
+add_subdirectory(Dialect/Fusion/Transforms)
 add_subdirectory(Conversion)
 add_subdirectory(Pipelines)
 add_subdirectory(Dialect/Tile/Transforms)

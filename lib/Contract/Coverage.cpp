@@ -58,6 +58,12 @@ void listNotReached(const Manifest::Target &image,
     else
       outcome.notReached.push_back(variant.name);
   }
+  // Single kernels are the fallback of their fused one, as a general variant
+  // is.
+  for (const explain::KernelPlan &plan : plans)
+    for (const std::string &single : plan.phases)
+      if (launched.contains(plan.name))
+        reached.insert(numbers[single]);
   if (!subject.tunedSizes.empty() &&
       kernels.size() == tile::kernelsOf(subject.reference).size())
     addSpareCopies(subject, reached);

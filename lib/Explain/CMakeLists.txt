@@ -14,6 +14,7 @@ kiln_component(KilnExplain
   Work.cpp
 
   LINK
+  KilnFusionDialect
   KilnPackage
   KilnTarget
 )

@@ -2,8 +2,11 @@
 
 #include "kiln/Explain/Grid.h"
 
+#include "kiln/Dialect/Fusion/IR/Attributes.h"
 #include "kiln/Dialect/Host/IR/Host.h"
 #include "kiln/Dialect/Tile/IR/Entries.h"
+#include "kiln/Dialect/Tile/IR/Views.h"
+#include "kiln/Dialect/Tile/Transforms/Addressing.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
@@ -42,16 +45,20 @@ public:
                 gpu::LaunchFuncOp>([&](auto op) { visit(op); })
           .Case([&](LLVM::PtrToIntOp op) { set(op, kAligned); })
           .Case([&](host::IsLoadedOp op) { set(op, 1); })
+          .Case([&](host::PreferredTilingOp op) { set(op, 0); })
           .Case([&](tile::MultiprocessorsOp op) {
             set(op, *target.device->smCount);
           })
           .Case([&](host::CapacityOp op) {
             set(op, residentBlocks(op.getKernel().getLeafReference()));
           })
-          .Default([&](Operation *op) { evaluate(op); });
+          .Default([&](Operation *op) {
+            evaluate(op);
+            noteRefusal(*op);
+          });
   }
 
-  std::vector<Grid> grids;
+  Launches launches;
 
 private:
   void set(Value value, int64_t number) {
@@ -153,19 +160,54 @@ private:
     return shape;
   }
 
-  void visit(host::UnpackOp unpack) {
-    SmallVector<Attribute> shape = shapeOf(unpack.getTensor());
-    if (shape.size() != unpack.getDimensions().size() ||
+  /// Where the elements of a dense tensor lie, or of a view of one.
+  std::optional<tile::Addressing> addressOf(Value tensor) {
+    if (Value source = tile::sourceOf(tensor)) {
+      Operation *view = tensor.getDefiningOp();
+      std::optional<tile::Addressing> whole = addressOf(source);
+      if (!whole ||
+          !llvm::all_of(view->getOperands().drop_front(),
+                        [&](Value each) { return valueOf(each).has_value(); }))
+        return std::nullopt;
+      OpBuilder unused(view->getContext());
+      tile::ScalarBuilder b(unused, view->getLoc());
+      return tile::addressView(b, view, *whole, [&](Value each) {
+        return valueOf(each).value_or(0);
+      });
+    }
+    SmallVector<Attribute> shape = shapeOf(tensor);
+    if (std::ssize(shape) !=
+            cast<tile::TensorType>(tensor.getType()).getRank() ||
         llvm::is_contained(shape, nullptr))
-      return;
+      return std::nullopt;
+    tile::Addressing whole;
     int64_t stride = 1;
-    for (size_t axis : llvm::reverse(llvm::seq(shape.size()))) {
-      int64_t extent = cast<IntegerAttr>(shape[axis]).getInt();
-      set(unpack.getDimensions()[axis], extent);
-      if (axis < unpack.getStrides().size())
-        set(unpack.getStrides()[axis], extent > 1 ? stride : kAligned);
+    for (Attribute each : llvm::reverse(shape)) {
+      int64_t extent = cast<IntegerAttr>(each).getInt();
+      bool isIdle = extent <= 1 && !whole.strides.empty();
+      whole.dimensions.insert(whole.dimensions.begin(), extent);
+      whole.strides.insert(whole.strides.begin(), isIdle ? kAligned : stride);
       llvm::MulOverflow(stride, extent, stride);
     }
+    return whole;
+  }
+
+  void visit(host::UnpackOp unpack) {
+    std::optional<tile::Addressing> view = addressOf(unpack.getTensor());
+    if (!view)
+      return;
+    for (auto [result, extent] :
+         llvm::zip(unpack.getDimensions(), view->dimensions))
+      set(result, extent.known);
+    for (auto [result, stride] : llvm::zip(unpack.getStrides(), view->strides))
+      set(result, stride.known);
+  }
+
+  void noteRefusal(Operation &op) {
+    auto reason = op.getAttrOfType<StringAttr>(fusion::kOtherwiseAttr);
+    if (reason && valueOf(op.getResult(0)) == 0 &&
+        !llvm::is_contained(launches.unfused, reason.getValue()))
+      launches.unfused.push_back(reason.str());
   }
 
   /// The count that binding has capped, and perhaps rounded up to a cluster.
@@ -187,6 +229,11 @@ private:
     Grid grid{entry.getName().str(), launch.getKernelName().str(), *blocks,
               iterationsOf(launch.getGridSizeX()),
               residentBlocks(launch.getKernelName())};
+    // Each phase has iterations of its own.
+    if (!std::ranges::find(kernels, grid.kernel, &KernelPlan::name)
+             ->phases.empty())
+      grid.iterations.reset();
+    std::vector<Grid> &grids = launches.grids;
     auto same = llvm::find_if(grids, [&](const Grid &other) {
       return other.kernel == grid.kernel && other.blocks == grid.blocks &&
              other.iterations == grid.iterations;
@@ -208,14 +255,14 @@ private:
 
 } // namespace
 
-std::vector<Grid> findGrids(func::FuncOp entry, const Values &values,
-                            ArrayRef<KernelPlan> kernels,
-                            const target::Target &target) {
+Launches findLaunches(func::FuncOp entry, const Values &values,
+                      ArrayRef<KernelPlan> kernels,
+                      const target::Target &target) {
   // An op's folder may rewrite it in place.
   OwningOpRef<func::FuncOp> copy = entry.clone();
   HostRun host(*copy, values, kernels, target);
   host.run(copy->front());
-  return host.grids;
+  return host.launches;
 }
 
 } // namespace kiln::explain

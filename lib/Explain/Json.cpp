@@ -99,6 +99,10 @@ static Value toJson(const EntryCost &entry, const Report &report) {
                              {"iterations", grid.iterations},
                              {"resident_blocks", grid.resident},
                              {"launches", grid.launches}});
+  Array unfused;
+  for (const auto &[name, reason] : report.unfused)
+    if (name == entry.name)
+      unfused.push_back(reason);
   Object sizes;
   for (const auto &[name, value] : entry.sizes)
     sizes[name] = value;
@@ -107,6 +111,7 @@ static Value toJson(const EntryCost &entry, const Report &report) {
   return Object{{"name", entry.name},
                 {"sizes", std::move(sizes)},
                 {"grids", std::move(grids)},
+                {"not_fused", std::move(unfused)},
                 {"work", entry.work ? toJson(*entry.work, target) : nullptr}};
 }
 

@@ -166,6 +166,9 @@ Rows describeEntry(const EntryCost &entry, const Report &report) {
     if (grid.entry == entry.name)
       rows.push_back(
           {"grid", grid.kernel + ": " + describeGrid(grid, report.target)});
+  for (const auto &[name, reason] : report.unfused)
+    if (name == entry.name)
+      rows.push_back({"not fused", reason});
   for (const auto &[name, choice] : report.tuning)
     if (name == entry.name)
       rows.push_back({"tuned", choice});

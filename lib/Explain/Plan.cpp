@@ -2,6 +2,7 @@
 
 #include "kiln/Explain/Plan.h"
 
+#include "kiln/Dialect/Fusion/IR/Fusion.h"
 #include "kiln/Dialect/Warp/Analysis/MmaRole.h"
 
 #include "llvm/ADT/STLExtras.h"
@@ -117,6 +118,8 @@ std::vector<KernelPlan> readPlans(gpu::GPUModuleOp module) {
       plan.fallback = fallback.getLeafReference().str();
     plan.tiling = textOf(kernel->getAttrDictionary(), warp::kTilingAttr);
     plan.tilingOf = textOf(kernel->getAttrDictionary(), warp::kTilingOfAttr);
+    for (fusion::PhaseOp phase : fusion::phasesOf(kernel))
+      plan.phases.push_back(phase.getSingle().str());
     plan.choices = readChoices(kernel);
     plan.threads = launch.getThreads();
     plan.cluster = launch.getCluster();

@@ -115,9 +115,12 @@ FailureOr<Report> makeReport(MLIRContext &context, Planner plan,
       continue;
     Values all = values;
     all.insert(entry.sizes.begin(), entry.sizes.end());
-    llvm::append_range(
-        report.grids, findGrids(planned->lookupSymbol<func::FuncOp>(entry.name),
-                                all, report.kernels, target));
+    Launches launches =
+        findLaunches(planned->lookupSymbol<func::FuncOp>(entry.name), all,
+                     report.kernels, target);
+    llvm::append_range(report.grids, launches.grids);
+    for (const std::string &reason : launches.unfused)
+      report.unfused.emplace_back(entry.name, reason);
   }
   return report;
 }

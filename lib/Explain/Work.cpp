@@ -310,9 +310,13 @@ private:
 
 } // namespace
 
-Work countWork(func::FuncOp entry, const Values &values) {
+Work countWork(func::FuncOp entry, const Values &values, Operation *only) {
   // An op's folder may rewrite it in place.
   OwningOpRef<func::FuncOp> copy = entry.clone();
+  for (auto [loop, own] :
+       llvm::zip(tile::kernelsOf(entry), tile::kernelsOf(*copy)))
+    if (only && loop != only)
+      own.erase();
   // Any size gives the same work, so each placeholder serves as one.
   tile::resize(*copy, tile::Resizing());
   return Counter(*copy).count(values);

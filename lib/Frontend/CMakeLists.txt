@@ -52,6 +52,7 @@ kiln_component(KilnFrontend
   Statements.cpp
   TypeMethods.cpp
   Views.cpp
+  WithBlocks.cpp
 
   LINK
   KilnSupport

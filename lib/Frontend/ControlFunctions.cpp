@@ -126,8 +126,9 @@ static Evaluated length(const Call &call) {
 
 /// For the names that only make sense in one position.
 static Evaluated misplaced(const Call &call) {
-  if (call.name == "concurrent")
-    return call.emit.error() << "write 'with concurrent():' and a block";
+  if (call.name == "concurrent" || call.name == "fused")
+    return call.emit.error()
+           << "write 'with " << call.name << "():' and a block";
   if (call.name == "auto")
     return call.emit.error() << "write 'tiles(start, stop, auto)'";
   return call.emit.error() << "write '" << call.name
@@ -150,6 +151,7 @@ ArrayRef<BuiltinSpec> controlFunctions() {
       {"print", "* **", print},
       {"auto", "*", misplaced},
       {"concurrent", "*", misplaced},
+      {"fused", "*", misplaced},
       {"out", "*", misplaced},
       {"inout", "*", misplaced},
   };

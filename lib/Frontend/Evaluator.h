@@ -93,6 +93,10 @@ private:
   mlir::LogicalResult runAssert(const Statement &statement);
   /// Records the variables that `target` has just set, if they are asked for.
   void saveTargets(const Expr &target);
+
+  // WithBlocks.cpp
+  mlir::LogicalResult runWith(const Statement &statement);
+  mlir::LogicalResult runFused(const Statement &statement);
   mlir::LogicalResult runConcurrently(const Statement &statement);
 
   // Branches.cpp

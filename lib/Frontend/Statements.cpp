@@ -89,7 +89,7 @@ LogicalResult Evaluator::execute(const Statement &statement) {
   case Statement::While:
     return runSequential(statement, nullptr);
   case Statement::With:
-    return runConcurrently(statement);
+    return runWith(statement);
   case Statement::Assert:
     return runAssert(statement);
   case Statement::Define:
@@ -227,49 +227,6 @@ void Evaluator::saveTargets(const Expr &target) {
   auto found = frame->locals.find(target.text);
   if (found != frame->locals.end() && found->second.isNumeric())
     saveVariable(emit, target.text, found->second);
-}
-
-LogicalResult Evaluator::runConcurrently(const Statement &statement) {
-  const Expr &manager = *statement.value;
-  if (manager.kind != Expr::Call || manager.operands.size() != 1 ||
-      manager.operands[0]->text != "concurrent")
-    return emit.error(manager.location) << "'with' takes only 'concurrent()'";
-  if (emit.inKernel)
-    return emit.error() << "'with concurrent()' is host code; move it out of "
-                           "the 'parallel' loop";
-
-  // Each statement is built in place. One that launches then becomes a branch;
-  // the others compute scalars, which all later branches may use.
-  mlir::Block *block = emit.getInsertionBlock();
-  auto holder = emit.make<tile::ConcurrentOp>(statement.body.size());
-  unsigned used = 0;
-  for (const Statement &each : statement.body) {
-    Scope before = frame->locals;
-    mlir::Block &body = holder.getBranches()[used].emplaceBlock();
-    emit.setInsertionPointToEnd(&body);
-    TRY(run(each));
-    if (!body.walk([](tile::ParallelOp) { return WalkResult::interrupt(); })
-             .wasInterrupted()) {
-      block->getOperations().splice(holder->getIterator(),
-                                    body.getOperations());
-      body.erase();
-      continue;
-    }
-    ++used;
-    for (auto &[name, value] : frame->locals)
-      if (!value.isSameAs(before[name]) && !isConstant(value) &&
-          !value.as<Unusable>())
-        value = Unusable{
-            "is set by a concurrent statement; set it before the block",
-            each.location};
-  }
-  emit.setInsertionPointAfter(holder);
-  auto concurrent = emit.make<tile::ConcurrentOp>(used);
-  for (auto [to, from] :
-       llvm::zip(concurrent.getBranches(), holder.getBranches()))
-    to.takeBody(from);
-  holder.erase();
-  return success();
 }
 
 } // namespace kiln::frontend

@@ -4,6 +4,7 @@
 
 #include "kiln/Conversion/Signature.h"
 #include "kiln/Dialect/Tile/IR/Entries.h"
+#include "kiln/Dialect/Tile/IR/FusedBlocks.h"
 #include "kiln/Package/Tools.h"
 #include "kiln/Pipelines/Pipelines.h"
 
@@ -76,6 +77,8 @@ FailureOr<std::string> describeEntries(ModuleOp program,
   std::vector<host::Export> exports;
   for (func::FuncOp entry : tile::entriesOf(program)) {
     exports.push_back(host::describeEntry(entry));
+    // A fused block keeps its counters in the workspace.
+    exports.back().hasScratch = !tile::findFusedBlocks(entry).empty();
     entry.walk([&](tile::ScratchOp) { exports.back().hasScratch = true; });
   }
   if (failed(requireExports(program, exports)))

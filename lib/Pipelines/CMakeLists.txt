@@ -7,6 +7,7 @@ kiln_component(KilnPipelines
 
   LINK
   KilnBindLaunches
+  KilnFusionTransforms
   KilnGpuHostToLLVM
   KilnOutlineKernels
   KilnWarpToNVVM

@@ -4,6 +4,7 @@
 
 #include "kiln/Conversion/DevicePasses.h"
 #include "kiln/Conversion/HostPasses.h"
+#include "kiln/Dialect/Fusion/Transforms/Passes.h"
 #include "kiln/Dialect/Host/IR/Exports.h"
 #include "kiln/Dialect/Host/IR/Host.h"
 #include "kiln/Dialect/Tile/IR/Entries.h"
@@ -104,6 +105,7 @@ void buildOutlinedStage(OpPassManager &pm,
 
 void buildWarpStage(OpPassManager &pm) {
   addOnModules(pm, needsPlan, warp::buildPlanPipeline);
+  pm.addNestedPass<gpu::GPUModuleOp>(fusion::createPlanFusion());
   pm.addPass(createBindLaunches());
   verifyStage(pm, Stage::Warp);
 }
@@ -171,6 +173,7 @@ LogicalResult lowerTo(Stage last, ModuleOp program,
 void registerPipelines() {
   tile::registerPasses();
   warp::registerPasses();
+  registerPass([] { return fusion::createPlanFusion(); });
   registerDeviceLowering();
   registerPass([] { return createOutlineKernels(); });
   registerPass([] { return createBindLaunches(); });

@@ -2,6 +2,7 @@
 
 #include "kiln/Registration.h"
 
+#include "kiln/Dialect/Fusion/IR/Fusion.h"
 #include "kiln/Dialect/Host/IR/Host.h"
 #include "kiln/Dialect/Tile/IR/Tile.h"
 #include "kiln/Dialect/Warp/IR/Warp.h"
@@ -26,7 +27,8 @@ void registerDialects(DialectRegistry &registry) {
       .insert<arith::ArithDialect, cf::ControlFlowDialect, func::FuncDialect,
               gpu::GPUDialect, LLVM::LLVMDialect, math::MathDialect,
               memref::MemRefDialect, NVVM::NVVMDialect, scf::SCFDialect>();
-  registry.insert<host::HostDialect, tile::TileDialect, warp::WarpDialect>();
+  registry.insert<fusion::FusionDialect, host::HostDialect, tile::TileDialect,
+                  warp::WarpDialect>();
   registerHandWrittenDialects(registry);
 }
 

@@ -1,6 +1,7 @@
 /* Launches a kernel. */
 
 #include "Runtime.h"
+#include "kiln/Runtime/Counters.h"
 
 #include <inttypes.h>
 
@@ -35,7 +36,7 @@ int32_t kiln_launch(int64_t index, CUstream stream, const int64_t *shape,
   const int64_t *grid = shape + KILN_SHAPE_GRID;
   const int64_t *block = shape + KILN_SHAPE_BLOCK;
   const int64_t *cluster = shape + KILN_SHAPE_CLUSTER;
-  CUlaunchAttribute attributes[3];
+  CUlaunchAttribute attributes[4];
   unsigned count = 0;
   if (cluster[0] || cluster[1] || cluster[2])
     attributes[count++] = (CUlaunchAttribute){
@@ -46,6 +47,16 @@ int32_t kiln_launch(int64_t index, CUstream stream, const int64_t *shape,
     attributes[count++] = (CUlaunchAttribute){
         .id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
         .value.programmaticStreamSerializationAllowed = 1};
+  if (kernel->flags & KILN_KERNEL_FUSED) {
+    if (KILN_CU(call, cuMemsetD8Async, *(const CUdeviceptr *)arguments[0], 0,
+                (size_t)KILN_COUNTERS * KILN_COUNTER_BYTES, stream))
+      return call->code;
+    arguments[1] = &call->context->phase_timers;
+    /* The driver then starts all blocks together, or none. So no block waits
+     * for one whose place another kernel has taken. */
+    attributes[count++] = (CUlaunchAttribute){
+        .id = CU_LAUNCH_ATTRIBUTE_COOPERATIVE, .value.cooperative = 1};
+  }
   /* The side streams serve callers of every priority. */
   if (call->priority != 0)
     attributes[count++] = (CUlaunchAttribute){
@@ -98,5 +109,15 @@ kiln_status kiln_export_KILN_prefer_tiling(const void *handle, int64_t number) {
   kiln_open(&call, "KILN_prefer_tiling");
   if (!kiln_find_handle(&call, handle))
     call.context->preferred_tiling = number;
+  return kiln_leave(&call);
+}
+
+/* Likewise. `timers` has 8 bytes for each loop of an entry, or is 0. */
+kiln_status kiln_export_KILN_time_phases(const void *handle,
+                                         CUdeviceptr timers) {
+  kiln_call call;
+  kiln_open(&call, "KILN_time_phases");
+  if (!kiln_find_handle(&call, handle))
+    call.context->phase_timers = timers;
   return kiln_leave(&call);
 }

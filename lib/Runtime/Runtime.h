@@ -63,6 +63,8 @@ typedef struct {
   void *watcher_data;
   /* The tiling that a test has asked for, from 1, or 0. */
   int64_t preferred_tiling;
+  /* Where fused kernels add the nanoseconds of each loop of their entry. */
+  CUdeviceptr phase_timers;
 } kiln_context;
 
 typedef struct {

@@ -196,4 +196,28 @@ Result<std::vector<Timing>> Rig::time(ArrayRef<std::string> paths,
   return timings;
 }
 
+Result<std::vector<double>> Rig::timePhases(const std::string &path,
+                                            size_t loops) {
+  const Library &library = load(path);
+  std::vector<int64_t> totals(loops);
+  size_t bytes = loops * sizeof(int64_t);
+  CUdeviceptr timers = 0;
+  driver.call(KILN_CU(cuMemAlloc), &timers, bytes);
+  driver.call(KILN_CU(cuMemsetD8), timers, uint8_t{0}, bytes);
+  invoke(library, "KILN_time_phases", library.context, timers);
+  Turn exclusive;
+  for (int64_t call = 0; call < calls; ++call)
+    enqueue(library, call % copies);
+  invoke(library, "KILN_time_phases", library.context, CUdeviceptr{0});
+  driver.call(KILN_CU(cuStreamSynchronize), stream);
+  driver.call(KILN_CU(cuMemcpyDtoH), totals.data(), timers, bytes);
+  if (driver.failure)
+    return *driver.failure;
+  std::vector<double> seconds;
+  for (int64_t total : totals)
+    seconds.push_back(static_cast<double>(total) / 1e9 /
+                      static_cast<double>(calls));
+  return seconds;
+}
+
 } // namespace kiln::tuning

@@ -108,6 +108,8 @@ COVERS = {
     "utils/bench/sizes.py matmul=120 attention=12 norms=16 --seed 1231 --rounds 5": Cover(
         f"{MOCKED} --help", gpu="{}"
     ),
+    "utils/bench/decoder.py": Cover(f"{MOCKED} --help", gpu="{} --models qwen3-1.7b"),
+    "utils/bench/decoder_logits.py": Cover(f"{MOCKED} --help", gpu="{}"),
     "utils/bench/matmul.py": Cover(f"{MOCKED} --help", gpu="{}"),
     "utils/bench/table.py": Cover(f"{MOCKED} --list", gpu="{} -o bench"),
     "utils/bench/table.py '^bf16' int4 --skip Triton": Cover(f"{MOCKED} --list", gpu="{} -o bench"),

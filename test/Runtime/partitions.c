@@ -88,19 +88,6 @@ static void whole_device(ops_context *context, int sms) {
   run_branches(context, plain);
 }
 
-static CUgreenCtx new_green_context(void) {
-  CUdevResource whole, part;
-  CUdevResourceDesc description;
-  CUgreenCtx green;
-  unsigned parts = 1;
-  CU(cuDeviceGetDevResource(0, &whole, CU_DEV_RESOURCE_TYPE_SM));
-  CU(cuDevSmResourceSplitByCount(&part, &parts, &whole, NULL, 0, PART));
-  REQUIRE(part.sm.smCount == PART);
-  CU(cuDevResourceGenerateDesc(&description, &part, 1));
-  CU(cuGreenCtxCreate(&green, description, 0, CU_GREEN_CTX_DEFAULT_STREAM));
-  return green;
-}
-
 // The side streams have other SMs, so the branches stay on the caller's stream.
 // CHECK-NEXT: "stream": [[G:[0-9]+]], "kernel": "matmul{{.*}}"blocks": 8,
 // CHECK-COUNT-3: "stream": [[G]], "kernel": "fork_join{{.*}}"priority": -1
@@ -157,7 +144,7 @@ int main(void) {
   CU(cuCtxSetCurrent(primary));
   ops_context *context = prepare_here();
   whole_device(context, sms);
-  CUgreenCtx green = new_green_context();
+  CUgreenCtx green = new_green_context(PART);
   green_stream(context, green);
   green_current(context, green);
   OK(ops_finalize(context));

@@ -3,10 +3,14 @@
 #include "Libraries.h"
 #include "Measuring.h"
 
+#include "kiln/Dialect/Tile/IR/Entries.h"
+#include "kiln/Dialect/Tile/IR/FusedBlocks.h"
+#include "kiln/Explain/Plan.h"
 #include "kiln/Explain/Work.h"
 #include "kiln/Package/Library.h"
 #include "kiln/Package/Tools.h"
 #include "kiln/Specialize/Dispatch.h"
+#include "kiln/Support/Text.h"
 #include "kiln/Tuning/Rig.h"
 #include "kiln/Tuning/Workers.h"
 
@@ -29,6 +33,14 @@ struct Speed {
   bool leavesCache;
 };
 
+/// A loop that ran within a fused kernel, with all its runs in one call.
+struct Phase {
+  explain::Place place;
+  double seconds;
+  /// Empty where the work depends on the data.
+  std::optional<double> leastSeconds;
+};
+
 struct Figures {
   Speed speed;
   int64_t verified = 0;
@@ -39,16 +51,34 @@ struct Figures {
   /// Of the limit that binds, where the device's document has its peak rates.
   std::optional<double> share = {};
   StringRef limit = {};
+  std::vector<Phase> phases = {};
 };
 
-void addRates(Figures &figures, const Measuring &measuring,
-              const Problem &problem) {
+explain::Values integersOf(const Problem &problem) {
   explain::Values values;
   for (auto [parameter, argument] :
        llvm::zip(problem.parameters, problem.arguments))
     if (!argument.tensor && !isFloat(parameter.element))
       values[parameter.name] = argument.scalar.integer;
-  explain::Work work = explain::countWork(measuring.entry, values);
+  return values;
+}
+
+void addPhases(Figures &figures, const Measuring &measuring, func::FuncOp entry,
+               const Problem &problem, ArrayRef<double> times) {
+  for (auto [loop, seconds] : llvm::zip(tile::kernelsOf(entry), times)) {
+    if (seconds <= 0)
+      continue;
+    explain::Work work = explain::countWork(entry, integersOf(problem), loop);
+    figures.phases.push_back(
+        {explain::placeOf(loop.getLoc()), seconds,
+         work.complete ? explain::leastTime(work, measuring.gpu.target).whole()
+                       : std::nullopt});
+  }
+}
+
+void addRates(Figures &figures, const Measuring &measuring,
+              const Problem &problem) {
+  explain::Work work = explain::countWork(measuring.entry, integersOf(problem));
   double seconds = figures.speed.timing.median;
   if (!work.complete || seconds <= 0)
     return;
@@ -79,11 +109,19 @@ Result<Figures> measure(const Measuring &measuring, func::FuncOp entry,
         auto timings = rig.time(library, measuring.rounds);
         if (!timings)
           return timings.failure();
-        return pack<Speed>({{timings->front(), rig.leavesCache()}});
+        Result<std::vector<double>> phases = std::vector<double>();
+        if (!tile::findFusedBlocks(entry).empty())
+          phases = rig.timePhases(library, tile::kernelsOf(entry).size());
+        if (!phases)
+          return phases.failure();
+        return pack<Speed>({{timings->front(), rig.leavesCache()}}) +
+               pack(*phases);
       });
   if (!outcome)
     return outcome.failure();
-  Figures figures{unpack<Speed>(*outcome).front()};
+  Figures figures{unpack<Speed>(outcome->substr(0, sizeof(Speed))).front()};
+  addPhases(figures, measuring, entry, problem,
+            unpack<double>(outcome->substr(sizeof(Speed))));
   std::vector<int64_t> counts(problem.parameters.size());
   for (const Expectation &expected : *reference)
     counts[expected.parameter] += !expected.isLoose;
@@ -120,7 +158,14 @@ void printText(const Measuring &measuring, const Problem &problem,
     out << "\n  This is the simulator's time, and says nothing of a GPU's.";
   else if (!figures.speed.leavesCache)
     out << "\n  These tensors are so small that they stayed in the L2.";
-  out << '\n';
+  std::vector<std::vector<std::string>> rows;
+  for (const Phase &phase : figures.phases)
+    rows.push_back(
+        {formatv("phase at {0}:{1}", phase.place.file, phase.place.line),
+         describeTime(phase.seconds),
+         phase.leastSeconds ? "at least " + describeTime(*phase.leastSeconds)
+                            : ""});
+  out << '\n' << formatTable(rows, 2);
 }
 
 void printJson(const Measuring &measuring, const Problem &problem,
@@ -142,6 +187,14 @@ void printJson(const Measuring &measuring, const Problem &problem,
     json.attribute("terabytes_per_second", figures.terabytes);
     json.attribute("share_of_limit", figures.share);
     json.attribute("unverified_outputs", llvm::json::Array(figures.unverified));
+    json.attributeArray("phases", [&] {
+      for (const Phase &phase : figures.phases)
+        json.value(
+            llvm::json::Object{{"file", llvm::json::fixUTF8(phase.place.file)},
+                               {"line", phase.place.line},
+                               {"seconds", phase.seconds},
+                               {"least_seconds", phase.leastSeconds}});
+    });
   });
   llvm::outs() << '\n';
 }

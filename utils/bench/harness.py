@@ -59,6 +59,11 @@ class Library:
         """Tilings count from 1, and 0 leaves the choice to the cost model."""
         self._check("KILN_prefer_tiling", self.context, ctypes.c_int64(number))
 
+    def time_phases(self, timers: torch.Tensor | None) -> None:
+        """Makes fused kernels add the nanoseconds of each loop of their entry to `timers`."""
+        address = None if timers is None else timers.data_ptr()
+        self._check("KILN_time_phases", self.context, ctypes.c_void_p(address))
+
     def call(self, entry: str, parameters: Sequence[Argument], sizes: Sequence[int]) -> None:
         """Enqueues an entry on the current stream. A float is an f32, an int an i64."""
         counts = [ctypes.c_int64(size) for size in sizes]

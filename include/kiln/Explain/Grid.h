@@ -26,12 +26,18 @@ struct Grid {
   }
 };
 
+struct Launches {
+  std::vector<Grid> grids;
+  /// Why the call launches the loops of a fused block singly.
+  std::vector<std::string> unfused;
+};
+
 /// Runs the host code of `entry`, which is at the stage `warp` for one target,
 /// on dense and aligned tensors. Where a condition is not known, both sides
 /// count. The target's device must state its SMs.
-std::vector<Grid> findGrids(mlir::func::FuncOp entry, const Values &values,
-                            llvm::ArrayRef<KernelPlan> kernels,
-                            const target::Target &target);
+Launches findLaunches(mlir::func::FuncOp entry, const Values &values,
+                      llvm::ArrayRef<KernelPlan> kernels,
+                      const target::Target &target);
 
 } // namespace kiln::explain
 

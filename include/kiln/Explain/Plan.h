@@ -64,6 +64,8 @@ struct KernelPlan {
   /// If the compiler chose its sizes: those in words, and the first kernel
   /// among the tilings of its variant.
   std::string tiling, tilingOf;
+  /// For a fused kernel, the single kernels that it stands for.
+  std::vector<std::string> phases;
   /// In the order of the source.
   std::vector<Choice> choices;
   std::vector<Role> roles;

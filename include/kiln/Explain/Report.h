@@ -39,6 +39,8 @@ struct Report {
   std::map<std::string, Anatomy> anatomies = {};
   /// Those of the entries whose sizes are all known.
   std::vector<Grid> grids = {};
+  /// Why such an entry does not launch a fused kernel, after the entry's name.
+  std::vector<std::pair<std::string, std::string>> unfused = {};
   /// Each choice of a tuning file, in words, after the name of its entry.
   std::vector<std::pair<std::string, std::string>> tuning = {};
   /// By the name of each kernel with open sizes. Its plan is that of the tiling

@@ -29,8 +29,9 @@ struct Work {
 };
 
 /// `values` gives every size of `entry`, an entry of the tile dialect, and may
-/// give its integer scalars.
-Work countWork(mlir::func::FuncOp entry, const Values &values);
+/// give its integer scalars. With `only`, it counts that outermost loop alone.
+Work countWork(mlir::func::FuncOp entry, const Values &values,
+               mlir::Operation *only = nullptr);
 
 /// In seconds. Each is empty when no device document gives a rate that it
 /// needs.

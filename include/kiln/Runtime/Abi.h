@@ -74,7 +74,9 @@ enum {
   /* It may start before the kernel ahead of it has ended. */
   KILN_KERNEL_DEPENDENT = 2,
   /* Its dynamic shared memory is known only at the launch. */
-  KILN_KERNEL_ANY_SHARED = 4
+  KILN_KERNEL_ANY_SHARED = 4,
+  /* Its blocks wait for one another, at the counters of Counters.h. */
+  KILN_KERNEL_FUSED = 8
 };
 
 typedef struct {

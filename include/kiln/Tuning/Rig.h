@@ -36,6 +36,10 @@ public:
   Result<std::vector<Timing>> time(llvm::ArrayRef<std::string> paths,
                                    int64_t rounds);
 
+  /// The seconds that one call spends in each of the entry's `loops` as a phase
+  /// of a fused kernel. They are 0 for a loop that is launched singly.
+  Result<std::vector<double>> timePhases(const std::string &path, size_t loops);
+
   /// False if the tensors are so small that all their copies fit the L2.
   bool leavesCache() const { return isPastCache; }
 

@@ -1,14 +1,14 @@
 // Makes each launch follow the plan of its kernel.
 
+#include "FusedLaunch.h"
+#include "KernelOnHost.h"
 #include "Variant.h"
 
 #include "kiln/Conversion/HostPasses.h"
 #include "kiln/Dialect/Host/IR/Host.h"
 #include "kiln/Dialect/Warp/IR/Warp.h"
 
-#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
-#include "mlir/IR/IRMapping.h"
 
 using namespace mlir;
 
@@ -16,9 +16,6 @@ namespace kiln {
 
 #define GEN_PASS_DEF_BINDLAUNCHES
 #include "kiln/Conversion/HostPasses.h.inc"
-
-static constexpr int64_t kTensorMapBytes = 128;
-static constexpr int64_t kTensorMapAlignment = 64;
 
 namespace {
 
@@ -29,13 +26,10 @@ public:
   KernelBinder(OpBuilder &builder, gpu::LaunchFuncOp unbound,
                gpu::GPUFuncOp kernel, Value parts)
       : builder(builder), location(unbound.getLoc()), unbound(unbound),
-        kernel(kernel), parts(parts) {
-    onHost.map(kernel.getArguments(), unbound.getKernelOperands());
-  }
+        kernel(kernel), parts(parts), operands(unbound.getKernelOperands()),
+        onHost(builder, kernel, operands) {}
 
   LogicalResult emitLaunch();
-  /// Adds to `guard`, which may be null, the kernel's condition on its grid.
-  LogicalResult guardGrid(Value &guard);
 
 private:
   Value constant(int64_t value, unsigned width = 64) {
@@ -45,55 +39,18 @@ private:
     return arith::CmpIOp::create(builder, location, predicate, value,
                                  constant(bound));
   }
-  Value computeOnHost(Value value);
   Value emitGrid(warp::LaunchAttr shape);
-  Value emitTensorMap(warp::TensorMapOp map);
 
   OpBuilder &builder;
   Location location;
   gpu::LaunchFuncOp unbound;
   gpu::GPUFuncOp kernel;
   Value parts;
-  IRMapping onHost;
+  SmallVector<Value> operands;
+  KernelOnHost onHost;
 };
 
 } // namespace
-
-/// Repeats on the host the kernel's computation of a scalar.
-Value KernelBinder::computeOnHost(Value value) {
-  if (Value known = onHost.lookupOrNull(value))
-    return known;
-  Operation *op = value.getDefiningOp();
-  if (!op || op->getNumRegions() > 0 || !isMemoryEffectFree(op) ||
-      isa<ShapedType>(value.getType()) ||
-      !isa<arith::ArithDialect, math::MathDialect, tile::TileDialect>(
-          op->getDialect())) {
-    emitError(value.getLoc(),
-              "the launch depends on this value, which the "
-              "host cannot compute from the kernel's arguments");
-    return {};
-  }
-  for (Value operand : op->getOperands())
-    if (!computeOnHost(operand))
-      return {};
-  builder.clone(*op, onHost);
-  return onHost.lookup(value);
-}
-
-LogicalResult KernelBinder::guardGrid(Value &guard) {
-  for (auto grid : kernel.getOps<warp::GridOp>()) {
-    auto bounds = grid->getAttrOfType<DenseI64ArrayAttr>(warp::kWithinAttr);
-    if (!bounds || bounds.size() != 2)
-      continue;
-    Value blocks = computeOnHost(grid.getBlocks());
-    if (!blocks)
-      return failure();
-    Value fits = compare(arith::CmpIPredicate::ule, blocks, bounds[1]);
-    guard =
-        guard ? arith::AndIOp::create(builder, location, guard, fits) : fits;
-  }
-  return success();
-}
 
 Value KernelBinder::emitGrid(warp::LaunchAttr shape) {
   auto grids = kernel.getOps<warp::GridOp>();
@@ -113,7 +70,7 @@ Value KernelBinder::emitGrid(warp::LaunchAttr shape) {
   }
   if (grids.empty())
     return cap;
-  Value blocks = computeOnHost((*grids.begin()).getBlocks());
+  Value blocks = onHost.compute((*grids.begin()).getBlocks());
   if (!blocks)
     return {};
   // Unsigned, so that a count which wrapped is capped rather than skipped.
@@ -128,31 +85,6 @@ Value KernelBinder::emitGrid(warp::LaunchAttr shape) {
       arith::CeilDivUIOp::create(builder, location, blocks, size), size);
 }
 
-Value KernelBinder::emitTensorMap(warp::TensorMapOp map) {
-  auto view = map.getTensor().getDefiningOp<tile::ViewOp>();
-  if (!view) {
-    map.emitOpError("needs the result of a tile.view");
-    return {};
-  }
-  SmallVector<Value> pieces;
-  for (Value operand : view->getOperands()) {
-    pieces.push_back(computeOnHost(operand));
-    if (!pieces.back())
-      return {};
-  }
-  tile::TensorType type = view.getType();
-  Type element = type.getElementType();
-  return host::TensorMapOp::create(
-      builder, map.getLoc(), pieces.front(),
-      ArrayRef(pieces).slice(1, type.getRank()),
-      ArrayRef(pieces).drop_front(1 + type.getRank()), type.getStorageBits(),
-      map.getBox(), map.getSwizzle(),
-      isa<Float16Type, BFloat16Type, Float32Type>(element)
-          ? TypeAttr::get(element)
-          : TypeAttr(),
-      map.getTail());
-}
-
 LogicalResult KernelBinder::emitLaunch() {
   auto shape = kernel->getAttrOfType<warp::LaunchAttr>(warp::kLaunchAttr);
   if (!shape || shape.getCluster() < 1)
@@ -165,12 +97,10 @@ LogicalResult KernelBinder::emitLaunch() {
       builder, location, compare(arith::CmpIPredicate::ne, blocks, 0));
   builder.setInsertionPoint(hasWork.thenYield());
 
-  SmallVector<Value> operands(unbound.getKernelOperands());
-  for (auto map : kernel.getOps<warp::TensorMapOp>()) {
-    operands.push_back(emitTensorMap(map));
-    if (!operands.back())
-      return failure();
-  }
+  FailureOr<SmallVector<Value>> maps = onHost.emitTensorMaps();
+  if (failed(maps))
+    return failure();
+  operands.append(*maps);
   Value one = constant(1);
   std::optional<gpu::KernelDim3> cluster;
   if (parts || shape.getCluster() > 1)
@@ -187,11 +117,12 @@ LogicalResult KernelBinder::emitLaunch() {
 /// Launches the kernel of `variant` that its chooser picks.
 static LogicalResult emitLaunches(OpBuilder &builder, gpu::LaunchFuncOp unbound,
                                   Variant &variant) {
-  Variant::Choice choice = variant.emitChoice(builder, unbound);
+  ImplicitLocOpBuilder b(unbound.getLoc(), builder);
+  Variant::Choice choice =
+      variant.emitChoice(b, llvm::to_vector(unbound.getKernelOperands()));
   for (auto [number, kernel] : llvm::enumerate(variant.kernels)) {
     OpBuilder inside = builder;
     if (variant.kernels.size() > 1) {
-      ImplicitLocOpBuilder b(unbound.getLoc(), builder);
       Value isChosen = arith::CmpIOp::create(
           b, arith::CmpIPredicate::eq, choice.number,
           arith::ConstantIntOp::create(b, static_cast<int64_t>(number), 64));
@@ -215,7 +146,7 @@ static LogicalResult emitLaunches(OpBuilder &builder, gpu::LaunchFuncOp unbound,
 static LogicalResult bindLaunch(gpu::LaunchFuncOp unbound,
                                 SymbolTableCollection &symbols,
                                 SetVector<gpu::GPUFuncOp> &bound) {
-  OpBuilder builder(unbound);
+  ImplicitLocOpBuilder builder(unbound.getLoc(), unbound);
   SetVector<gpu::GPUFuncOp> leaders;
   SymbolRefAttr name = unbound.getKernel();
   for (Operation *user = unbound; name; user = leaders.back()) {
@@ -228,11 +159,8 @@ static LogicalResult bindLaunch(gpu::LaunchFuncOp unbound,
     bound.insert_range(variant->kernels);
     name =
         leaders.back()->getAttrOfType<FlatSymbolRefAttr>(warp::kFallbackAttr);
-    Value guard = variant->emitGuard(builder, unbound);
-    for (gpu::GPUFuncOp kernel : variant->kernels)
-      if (failed(
-              KernelBinder(builder, unbound, kernel, Value()).guardGrid(guard)))
-        return failure();
+    Value guard = variant->emitGuard(
+        builder, llvm::to_vector(unbound.getKernelOperands()));
     if (guard && !name)
       return leaders.back()->emitOpError(
           "has conditions, so it needs a warp.fallback");
@@ -260,18 +188,8 @@ static void stripHostWork(gpu::GPUFuncOp kernel) {
   if (auto chooser = dyn_cast_if_present<FlatSymbolRefAttr>(
           kernel->removeAttr(warp::kChooserAttr)))
     SymbolTable::lookupNearestSymbolFrom(kernel, chooser)->erase();
-  Builder builder(kernel.getContext());
-  DictionaryAttr byValue = builder.getDictionaryAttr({
-      {LLVM::LLVMDialect::getByValAttrName(),
-       TypeAttr::get(
-           LLVM::LLVMArrayType::get(builder.getI8Type(), kTensorMapBytes))},
-      {LLVM::LLVMDialect::getAlignAttrName(),
-       builder.getI64IntegerAttr(kTensorMapAlignment)},
-  });
   for (auto map : llvm::to_vector(kernel.getOps<warp::TensorMapOp>())) {
-    unsigned index = kernel.getNumArguments();
-    (void)kernel.insertArgument(index, map.getType(), byValue, map.getLoc());
-    map.replaceAllUsesWith(Value(kernel.getArgument(index)));
+    map.replaceAllUsesWith(addTensorMapArgument(kernel, map.getLoc()));
     map.erase();
   }
   for (Operation &op :
@@ -292,6 +210,13 @@ struct BindLaunchesPass : impl::BindLaunchesBase<BindLaunchesPass> {
         });
     SymbolTableCollection symbols;
     SetVector<gpu::GPUFuncOp> bound;
+    SmallVector<fusion::TryLaunchOp> attempts;
+    host::walkHostCode<fusion::TryLaunchOp>(
+        getOperation(),
+        [&](fusion::TryLaunchOp attempt) { attempts.push_back(attempt); });
+    for (fusion::TryLaunchOp attempt : attempts)
+      if (failed(bindFusedLaunch(attempt, symbols, bound)))
+        return signalPassFailure();
     for (gpu::LaunchFuncOp launch : launches)
       if (failed(bindLaunch(launch, symbols, bound)))
         return signalPassFailure();

@@ -1,1 +1,2 @@
-kiln_component(KilnBindLaunches BindLaunches.cpp Variant.cpp LINK KilnHostDialect KilnWarpDialect)
+kiln_component(KilnBindLaunches BindLaunches.cpp FusedLaunch.cpp KernelOnHost.cpp Variant.cpp
+  LINK KilnFusionDialect KilnHostDialect)

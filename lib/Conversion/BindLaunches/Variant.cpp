@@ -2,6 +2,7 @@
 
 #include "Variant.h"
 
+#include "KernelOnHost.h"
 #include "kiln/Dialect/Host/IR/Host.h"
 
 #include "mlir/IR/IRMapping.h"
@@ -60,8 +61,7 @@ static Value asInteger(ImplicitLocOpBuilder &b, Value operand) {
   return arith::ExtSIOp::create(b, i64, operand);
 }
 
-Value Variant::emitGuard(OpBuilder &builder, gpu::LaunchFuncOp launch) {
-  ImplicitLocOpBuilder b(launch.getLoc(), builder);
+Value Variant::emitGuard(ImplicitLocOpBuilder &b, ArrayRef<Value> operands) {
   auto constant = [&](int64_t value) {
     return arith::ConstantIntOp::create(b, value, 64);
   };
@@ -70,7 +70,7 @@ Value Variant::emitGuard(OpBuilder &builder, gpu::LaunchFuncOp launch) {
     Value holds = arith::CmpIOp::create(b, order, value, constant(bound));
     guard = guard ? arith::AndIOp::create(b, guard, holds) : holds;
   };
-  for (auto [index, operand] : llvm::enumerate(launch.getKernelOperands())) {
+  for (auto [index, operand] : llvm::enumerate(operands)) {
     int64_t factor = 1, lowest = INT64_MIN, highest = INT64_MAX;
     for (gpu::GPUFuncOp kernel : kernels) {
       if (auto multiple = kernel.getArgAttrOfType<IntegerAttr>(
@@ -93,30 +93,60 @@ Value Variant::emitGuard(OpBuilder &builder, gpu::LaunchFuncOp launch) {
       require(value, arith::CmpIPredicate::sle, highest);
     }
   }
+  for (gpu::GPUFuncOp kernel : kernels) {
+    for (auto grid : kernel.getOps<warp::GridOp>()) {
+      auto bounds = grid->getAttrOfType<DenseI64ArrayAttr>(warp::kWithinAttr);
+      if (!bounds || bounds.size() != 2)
+        continue;
+      // The grid of a phase may change with the step, and then be any size.
+      Value blocks =
+          KernelOnHost(b, kernel, operands).tryToCompute(grid.getBlocks());
+      require(blocks ? blocks : constant(-1), arith::CmpIPredicate::ule,
+              bounds[1]);
+    }
+  }
   return guard;
 }
 
-Variant::Choice Variant::emitChoice(OpBuilder &builder,
-                                    gpu::LaunchFuncOp launch) {
-  if (!chooser)
-    return {};
-  // The times themselves are only for `kiln explain`.
-  Block &body = chooser.front();
-  ValueRange wanted = body.getTerminator()->getOperands().take_front(2);
+/// Copies what some of the chooser's results are computed from.
+static SmallVector<Value> emitResults(ImplicitLocOpBuilder &b, Block &chooser,
+                                      ValueRange wanted,
+                                      ArrayRef<Value> operands) {
   SetVector<Value> needed(llvm::from_range, wanted);
   for (size_t i = 0; i < needed.size(); ++i)
     if (Operation *op = needed[i].getDefiningOp())
       needed.insert_range(op->getOperands());
   IRMapping onHost;
-  onHost.map(body.getArguments(), launch.getKernelOperands());
-  if (needed.contains(body.getArguments().back()))
-    onHost.map(body.getArguments().back(),
-               host::PreferredTilingOp::create(builder, launch.getLoc()));
-  for (Operation &op : body)
+  onHost.map(chooser.getArguments().drop_back(), operands);
+  if (needed.contains(chooser.getArguments().back()))
+    onHost.map(chooser.getArguments().back(),
+               host::PreferredTilingOp::create(b));
+  for (Operation &op : chooser)
     if (llvm::any_of(op.getResults(),
                      [&](Value result) { return needed.contains(result); }))
-      builder.clone(op, onHost);
-  return {onHost.lookup(wanted[0]), onHost.lookup(wanted[1])};
+      b.clone(op, onHost);
+  return llvm::map_to_vector(
+      wanted, [&](Value result) { return onHost.lookup(result); });
+}
+
+Variant::Choice Variant::emitChoice(ImplicitLocOpBuilder &b,
+                                    ArrayRef<Value> operands) {
+  if (!chooser)
+    return {};
+  Block &body = chooser.front();
+  SmallVector<Value> chosen =
+      emitResults(b, body, body.back().getOperands().take_front(2), operands);
+  return {chosen[0], chosen[1]};
+}
+
+Value Variant::emitLeastTime(ImplicitLocOpBuilder &b,
+                             ArrayRef<Value> operands) {
+  Block &body = chooser.front();
+  Value least;
+  for (Value time :
+       emitResults(b, body, body.back().getOperands().drop_front(2), operands))
+    least = least ? arith::MinNumFOp::create(b, least, time) : time;
+  return least;
 }
 
 } // namespace kiln

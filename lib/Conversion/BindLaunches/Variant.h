@@ -21,14 +21,18 @@ struct Variant {
 
   /// Whether the launch's operands meet the conditions of all kernels. Null if
   /// there are none.
-  mlir::Value emitGuard(mlir::OpBuilder &builder,
-                        mlir::gpu::LaunchFuncOp launch);
+  mlir::Value emitGuard(mlir::ImplicitLocOpBuilder &b,
+                        llvm::ArrayRef<mlir::Value> operands);
 
   /// Both are null without a chooser.
   struct Choice {
     mlir::Value number = {}, parts = {};
   };
-  Choice emitChoice(mlir::OpBuilder &builder, mlir::gpu::LaunchFuncOp launch);
+  Choice emitChoice(mlir::ImplicitLocOpBuilder &b,
+                    llvm::ArrayRef<mlir::Value> operands);
+  /// The time that the chooser predicts for its best tiling, in microseconds.
+  mlir::Value emitLeastTime(mlir::ImplicitLocOpBuilder &b,
+                            llvm::ArrayRef<mlir::Value> operands);
 
   llvm::SmallVector<mlir::gpu::GPUFuncOp> kernels;
   mlir::func::FuncOp chooser = {};

@@ -26,8 +26,8 @@ static void eraseLaunches(func::FuncOp function) {
       launch.erase();
   });
   function.walk([](TensorMapOp map) {
-    if (map->use_empty())
-      map.erase();
+    // A branch may still pass it on.
+    IRRewriter(map).replaceOpWithNewOp<LLVM::ZeroOp>(map, map.getType());
   });
 }
 

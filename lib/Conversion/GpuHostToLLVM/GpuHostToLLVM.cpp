@@ -76,9 +76,13 @@ static bool isExported(FunctionOpInterface function) {
 
 /// Each export becomes one or more C names, which must differ from all others.
 static LogicalResult checkNames(ArrayRef<FunctionOpInterface> functions) {
-  StringSet<> taken = {
-      "init",   "prepare", "finalize", "watch_launches", "KILN_prefer_tiling",
-      "context"};
+  StringSet<> taken = {"init",
+                       "prepare",
+                       "finalize",
+                       "watch_launches",
+                       "KILN_prefer_tiling",
+                       "KILN_time_phases",
+                       "context"};
   for (FunctionOpInterface function : functions) {
     StringRef name = function.getName();
     if (!llvm::all_of(name,

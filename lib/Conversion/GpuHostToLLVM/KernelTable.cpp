@@ -2,6 +2,7 @@
 
 #include "Lowering.h"
 
+#include "kiln/Dialect/Fusion/IR/Attributes.h"
 #include "kiln/Dialect/Warp/IR/Warp.h"
 #include "kiln/Runtime/Abi.h"
 
@@ -35,6 +36,8 @@ KernelTable::KernelTable(ModuleOp program) : images(imagesOf(program)) {
     warp::LaunchAttr plan = planOf(row.kernel);
     if (plan && plan.getDependent())
       row.flags |= KILN_KERNEL_DEPENDENT;
+    if (row.kernel->hasAttr(fusion::kKernelAttr))
+      row.flags |= KILN_KERNEL_FUSED;
     if (Value shared = launch.getDynamicSharedMemorySize();
         !plan && shared && !matchPattern(shared, m_Zero()))
       row.flags |= KILN_KERNEL_ANY_SHARED;

@@ -58,7 +58,7 @@ LogicalResult expandViews(func::FuncOp entry) {
         views.contains(source) ? views[source]
                                : addressRoot(builder, op->getLoc(), source),
         [](Value operand) { return operand; });
-    if (!view.isPossible.is(1))
+    if (!view.isPossible.is(1) && !op->hasAttr(tile::kUncheckedAttr))
       cf::AssertOp::create(builder, op->getLoc(),
                            b.materialize(view.isPossible, 1),
                            cast<tile::TensorReshapeOp>(op).describeRefusal())

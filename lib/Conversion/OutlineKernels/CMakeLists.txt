@@ -1,3 +1,4 @@
-kiln_component(KilnOutlineKernels KernelBuilder.cpp OutlineKernels.cpp
-  SplitPlan.cpp WorkspaceSplit.cpp
-  LINK KilnHostDialect KilnTarget KilnWarpAnalysis)
+kiln_component(KilnOutlineKernels
+  FusedKernel.cpp Invariants.cpp KernelBuilder.cpp OutlineKernels.cpp SplitPlan.cpp
+  WorkspaceSplit.cpp
+  LINK KilnFusionDialect KilnHostDialect KilnTarget KilnWarpAnalysis)

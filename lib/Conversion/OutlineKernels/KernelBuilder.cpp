@@ -2,6 +2,7 @@
 
 #include "KernelBuilder.h"
 
+#include "kiln/Dialect/Fusion/IR/Fusion.h"
 #include "kiln/Dialect/Host/IR/Host.h"
 #include "kiln/Dialect/Tile/IR/Entries.h"
 #include "kiln/Dialect/Tile/IR/Views.h"
@@ -283,6 +284,8 @@ FailureOr<OutlinedKernel> KernelBuilder::build() {
   function->setAttr(gpu::GPUDialect::getKernelFuncAttrName(),
                     builder.getUnitAttr());
   function->setAttr(host::kEntryAttr, entry.getNameAttr());
+  if (auto reason = loop->getAttrOfType<StringAttr>(fusion::kOtherwiseAttr))
+    fusion::recordRefusal(function, reason.getValue());
   return std::move(kernel);
 }
 

@@ -1,9 +1,11 @@
 // Splits a program into host code and one GPU module for each target.
 
+#include "FusedKernel.h"
 #include "KernelBuilder.h"
 #include "WorkspaceSplit.h"
 
 #include "kiln/Conversion/HostPasses.h"
+#include "kiln/Dialect/Fusion/IR/Fusion.h"
 #include "kiln/Dialect/Host/IR/Host.h"
 #include "kiln/Dialect/Host/IR/SplitK.h"
 #include "kiln/Dialect/Tile/IR/Entries.h"
@@ -126,14 +128,31 @@ static LogicalResult outlineEntry(func::FuncOp entry,
   llvm::StringMap<int> totals, numbers;
   for (tile::ParallelOp loop : loops)
     ++totals[stemOf(loop, entry)];
-  for (tile::ParallelOp loop : loops) {
-    std::string name = stemOf(loop, entry);
+  std::string fusedStem = entry.getName().str() + "_fused";
+  SmallVector<tile::FusedBlock, 0> blocks = tile::findFusedBlocks(entry);
+  totals[fusedStem] = static_cast<int>(blocks.size());
+  auto takeName = [&](std::string name) {
     if (totals[name] > 1)
       name += std::to_string(numbers[name]++);
     while (!names.insert(name).second)
       name += '_';
-    auto reached = llvm::filter_to_vector(
-        images, [&](gpu::GPUModuleOp image) { return isReached(loop, image); });
+    return name;
+  };
+  auto imagesFor = [&](Operation *op) {
+    return llvm::filter_to_vector(
+        images, [&](gpu::GPUModuleOp image) { return isReached(op, image); });
+  };
+
+  KernelNames singles;
+  for (tile::ParallelOp loop : loops)
+    singles[loop] = takeName(stemOf(loop, entry));
+  for (const tile::FusedBlock &block : blocks)
+    if (failed(outlineFused(block, takeName(fusedStem), singles,
+                            imagesFor(block.first))))
+      return failure();
+  for (tile::ParallelOp loop : loops) {
+    const std::string &name = singles[loop];
+    auto reached = imagesFor(loop);
     std::optional<WorkspaceSplit> split = splitThroughWorkspace(loop, reached);
     if (failed(outlineLoop(loop, name, reached)))
       return failure();
@@ -157,6 +176,10 @@ public:
       architectures.push_back(*architecture);
   }
 
+  void getDependentDialects(DialectRegistry &registry) const override {
+    Base::getDependentDialects(registry);
+    registry.insert<fusion::FusionDialect>();
+  }
   void runOnOperation() override {
     if (failed(lookUpTargets()) || failed(outline()))
       signalPassFailure();

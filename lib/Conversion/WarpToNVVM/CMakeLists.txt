@@ -8,6 +8,7 @@ kiln_component(KilnWarpToNVVM
   ControlFlow.cpp
   Conversions.cpp
   Descriptors.cpp
+  FusedLowering.cpp
   GlobalAccess.cpp
   KernelLowering.cpp
   Lanewise.cpp
@@ -34,4 +35,4 @@ kiln_component(KilnWarpToNVVM
   WarpToNVVM.cpp
   WarpgroupProducts.cpp
   Wgmma.cpp
-  LINK KilnWarpAnalysis)
+  LINK KilnFusionDialect KilnWarpAnalysis)

@@ -4,6 +4,7 @@
 #include "kiln/Dialect/Warp/Analysis/Channels.h"
 #include "TensorCopies.h"
 #include "TensorMemory.h"
+#include "kiln/Dialect/Fusion/IR/Attributes.h"
 #include "kiln/Dialect/Warp/Analysis/MmaRole.h"
 #include "kiln/Dialect/Warp/Analysis/SharedMemory.h"
 
@@ -41,8 +42,8 @@ public:
         b.add(b.mul(stage, ring.getStageBytes()),
               ring.getOffset().value_or(0) + channel.getBufferOffset(index))};
   }
-  Value fullBarrier() { return barrierAt(0); }
-  Value emptyBarrier() { return barrierAt(stages); }
+  Value fullBarrier() { return barrierAt(0, stage); }
+  Value emptyBarrier() { return barrierAt(stages, stage); }
 
   void waitUntilFull() { waitForPhase(k, fullBarrier(), parity); }
   /// That is the phase of the lap before. A new mbarrier counts as having
@@ -55,6 +56,22 @@ public:
       b.ptx("fence.acquire.sync_restrict::shared::cluster.cluster;", {}, {});
   }
 
+  /// Waits until the stage so many before this one is full. In the first lap,
+  /// one that was never filled counts as full, as for `waitUntilEmpty`.
+  void waitUntilFullBehind(int64_t distance) {
+    Value wraps = b.less(stage, distance);
+    Value earlier = b.add(
+        stage, b.select(wraps, b.i32(stages - distance), b.i32(-distance)));
+    waitForPhase(k, barrierAt(0, earlier),
+                 b.bitXor(parity, b.resize(wraps, b.getI32Type())));
+  }
+
+  Value getPlace() { return b.add(b.mul(stage, 2), parity); }
+  void moveTo(Value place) {
+    LLVM::StoreOp::create(b, b.shr(place, 1), stageVariable);
+    LLVM::StoreOp::create(b, b.bitAnd(place, 1), parityVariable);
+  }
+
   void advance() {
     Value next = b.add(stage, 1), wraps = b.equal(next, stages);
     LLVM::StoreOp::create(b, b.select(wraps, b.i32(0), next), stageVariable);
@@ -63,8 +80,8 @@ public:
   }
 
 private:
-  Value barrierAt(int64_t first) {
-    return b.add(b.mul(stage, warp::kMbarrierBytes),
+  Value barrierAt(int64_t first, Value index) {
+    return b.add(b.mul(index, warp::kMbarrierBytes),
                  ring.getBarriers().value_or(0) + first * warp::kMbarrierBytes);
   }
 
@@ -140,7 +157,7 @@ void waitForPhase(KernelLowering &k, Value barrier, Value parity,
           {}, {k.sharedAddress(barrier), parity});
 }
 
-void lower(KernelLowering &k, warp::RingOp op) {
+void createCursors(KernelLowering &k, warp::RingOp op) {
   CodeBuilder &b = k.b;
   Registers variables;
   for (size_t i = 0; i <= kHeldVariable; ++i) {
@@ -148,8 +165,21 @@ void lower(KernelLowering &k, warp::RingOp op) {
     LLVM::StoreOp::create(b, b.i32(0), variables.back());
   }
   k.set(op, variables);
-  if (!op.hasMbarriers())
-    return;
+}
+
+Value findPlace(KernelLowering &k, warp::RingOp op, size_t role) {
+  return Cursor(k, op.getChannels().front(),
+                op.getFiller() == role ? Filling : Waiting)
+      .getPlace();
+}
+
+void moveCursors(KernelLowering &k, warp::RingOp op, Value place) {
+  for (Walker walker : {Filling, Waiting, Releasing})
+    Cursor(k, op.getChannels().front(), walker).moveTo(place);
+}
+
+void initializeBarriers(KernelLowering &k, warp::RingOp op) {
+  CodeBuilder &b = k.b;
   // A stage is full once each thread that copies with `cp.async` has arrived,
   // and the one that announces TMA's bytes or sends a scalar. It is empty after
   // one arrival from each warp that it was filled for. A pair has one MMA role.
@@ -173,6 +203,12 @@ void lower(KernelLowering &k, warp::RingOp op) {
   });
 }
 
+void lower(KernelLowering &k, warp::RingOp op) {
+  createCursors(k, op);
+  if (op.hasMbarriers())
+    initializeBarriers(k, op);
+}
+
 void lower(KernelLowering &k, warp::AcquireOp op) {
   warp::ChannelOp channel = declarationOf(op.getChannel());
   if (!channel.getRing().hasMbarriers()) {
@@ -193,6 +229,9 @@ void lower(KernelLowering &k, warp::AcquireOp op) {
   k.asLeader([&] {
     if (!channel.usesCpAsync())
       cursor.waitUntilEmpty();
+    if (auto most = channel.getRing()->getAttrOfType<IntegerAttr>(
+            fusion::kInFlightAttr))
+      cursor.waitUntilFullBehind(most.getInt());
     // The copies of both blocks of a pair report to the first.
     bool forPair = isPaired(k) && warp::feedsMmaRole(channel.getRing());
     k.b.when(forPair ? leadsPair(k) : Value(), [&] {

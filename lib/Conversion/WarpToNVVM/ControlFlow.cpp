@@ -159,7 +159,7 @@ void lower(KernelLowering &k, warp::TakeTurnOp) { takeTurn(k); }
 void lower(KernelLowering &k, warp::PassTurnOp) { passTurn(k); }
 
 /// The last warpgroup opens the circle of turns, and the first one closes it.
-static void lowerConsumers(KernelLowering &k, warp::RolesOp op) {
+void lowerConsumers(KernelLowering &k, warp::RolesOp op) {
   bool inTurns = !warp::collect<warp::TakeTurnOp>(op).empty();
   if (inTurns)
     k.b.when(k.b.equal(ownGroup(k), k.warps / layout::kWarpsPerGroup - 1),

@@ -123,7 +123,8 @@ Registers GlobalAccess::loadVector(Value predicate, Value address,
                                    int64_t count, const Registers &otherwise) {
   // What nobody writes while the kernel runs may go through the read-only
   // cache.
-  bool changes = tile::isWrittenByKernel(op) || k.launch.getDependent();
+  bool changes =
+      tile::isWrittenByKernel(op) || k.launch.getDependent() || k.isPhase;
   return b.loadIf(predicate,
                   streams   ? "ld.global.cs"
                   : changes ? "ld.global"

@@ -36,6 +36,36 @@ KernelLowering::KernelLowering(gpu::GPUFuncOp kernel,
       LLVM::ConstantRangeAttr::get(b.getContext(), 32, 0, launch.getThreads()));
   lane = b.rem(thread, kWarpSize);
   warp = b.div(thread, kWarpSize);
+  studyKernel();
+  if (hasUniformWarp)
+    warp = shuffleFrom(warp, b.i32(0));
+}
+
+KernelLowering::KernelLowering(const KernelLowering &fused,
+                               gpu::GPUFuncOp phase, const Registers &inputs,
+                               int64_t base)
+    : b(fused.b), kernel(phase), launch(fused.launch),
+      warps(warp::getComputeWarps(phase)), warp(fused.warp), isPhase(true),
+      target(fused.target), entry(fused.entry),
+      shared(b.advance(fused.shared, base)), roleThreads(fused.roleThreads) {
+  // Each run reads its numbers anew. LLVM would otherwise hoist what all phases
+  // compute from them out of the kernel's loops, and keep it in registers.
+  for (auto [argument, input] : llvm::zip(phase.getArguments(), inputs)) {
+    Value own = input.getType().isInteger(64) ? b.ptx("", input, {})[0] : input;
+    // The mask shows LLVM the variant's bounds, so that it computes in 32 bits.
+    if (auto within = phase.getArgAttrOfType<DenseI64ArrayAttr>(
+            argument.getArgNumber(), warp::kWithinAttr);
+        within && within[0] >= 0)
+      own = b.bitAnd(own, llvm::NextPowerOf2(within[1]) - 1);
+    set(argument, {own});
+  }
+  studyKernel();
+  forgetThread();
+  if (hasUniformWarp && !isSingleThread())
+    warp = shuffleFrom(b.div(thread, kWarpSize), b.i32(0));
+}
+
+void KernelLowering::studyKernel() {
   for (auto dot : warp::collect<warp::DotOp>(kernel))
     hasWgmma |= dot.getDeclaration().issuer == target::Issuer::Warpgroup;
   // Only after a shuffle does ptxas know that all lanes agree, and keep
@@ -44,8 +74,6 @@ KernelLowering::KernelLowering(gpu::GPUFuncOp kernel,
   isShortOfRegisters = warp::estimateRegisters(kernel) >
                        (warp::getBlocksPerSm(kernel) > 1 ? kRoomyRegistersOfTwo
                                                          : kRoomyRegisters);
-  if (hasUniformWarp)
-    warp = shuffleFrom(warp, b.i32(0));
 }
 
 static int64_t countRegisters(Value value) {
@@ -87,6 +115,8 @@ void KernelLowering::reject(Operation *op) {
 }
 
 void KernelLowering::lowerOp(Operation *op) {
+  if (takeOver && takeOver(op))
+    return;
   auto widened = [&](Value number) {
     set(op->getResult(0), {b.resize(number, b.getI64Type())});
   };
@@ -136,16 +166,18 @@ void KernelLowering::forgetThread() {
     warp = b.div(thread, kWarpSize);
 }
 
+void KernelLowering::asSingleThread(function_ref<void()> body) {
+  llvm::SaveAndRestore<int64_t> threads(roleThreads, 1);
+  b.when(elect(), body);
+}
+
 void KernelLowering::lowerProducer(Block &block, int64_t producerWarps) {
   // The MMA role keeps its whole warp, which clears the tails of operands.
-  bool isAlone =
-      producerWarps == 1 &&
+  if (producerWarps == 1 &&
       !block.walk([](warp::DotOp) { return WalkResult::interrupt(); })
-           .wasInterrupted();
-  llvm::SaveAndRestore threads(roleThreads,
-                               isAlone ? 1 : producerWarps * kWarpSize);
-  if (isSingleThread())
-    return b.when(elect(), [&] { lowerBlock(block); });
+           .wasInterrupted())
+    return asSingleThread([&] { lowerBlock(block); });
+  llvm::SaveAndRestore threads(roleThreads, producerWarps * kWarpSize);
   // Such a role begins at a multiple of its size.
   llvm::SaveAndRestore ownThread(thread, b.rem(thread, roleThreads));
   llvm::SaveAndRestore ownWarp(warp, b.rem(warp, producerWarps));

@@ -28,6 +28,11 @@ public:
                  const target::Architecture &target,
                  mlir::LLVM::LLVMFuncOp function, mlir::LLVM::GlobalOp shared);
 
+  /// For a kernel that is inlined where `fused` stands. Its shared memory
+  /// begins at `base`, and it takes the first of `inputs`.
+  KernelLowering(const KernelLowering &fused, mlir::gpu::GPUFuncOp phase,
+                 const Registers &inputs, int64_t base);
+
   /// Lowers the ops of `block`, and gives the registers that it yields.
   Registers lowerBlock(mlir::Block &block);
   /// Reports an op that has no rule.
@@ -52,6 +57,8 @@ public:
   /// Lowers the code of a producer with this many warps, in a branch that only
   /// they take. Its threads and warps are numbered from 0.
   void lowerProducer(mlir::Block &block, int64_t producerWarps);
+  /// The same for one thread of the warp that is in the branch.
+  void asSingleThread(llvm::function_ref<void()> body);
   bool isSingleThread() const { return roleThreads == 1; }
   /// Runs `body` in one thread of the producer.
   void asLeader(llvm::function_ref<void()> body);
@@ -113,8 +120,13 @@ public:
   Registers operandsInUse;
   /// Null unless some matmul accumulates there.
   TensorMemory *tensorMemory = nullptr;
+  /// Whether the kernel is a phase of a fused one.
+  bool isPhase = false;
+  /// If set, it sees each op first, and gives whether it has lowered that.
+  std::function<bool(mlir::Operation *)> takeOver;
 
 private:
+  void studyKernel();
   void lowerOp(mlir::Operation *op);
 
   const target::Architecture &target;
@@ -138,6 +150,7 @@ void lower(KernelLowering &k, mlir::scf::ForOp op);
 void lower(KernelLowering &k, mlir::scf::IfOp op);
 void lower(KernelLowering &k, mlir::scf::WhileOp op);
 void lower(KernelLowering &k, warp::RolesOp op);
+void lowerConsumers(KernelLowering &k, warp::RolesOp op);
 void lower(KernelLowering &k, warp::TakeTurnOp op);
 void lower(KernelLowering &k, warp::PassTurnOp op);
 void lower(KernelLowering &k, mlir::gpu::ReturnOp op);
@@ -219,6 +232,12 @@ void lower(KernelLowering &k, warp::ClearTailOp op);
 
 // Channels.cpp
 void lower(KernelLowering &k, warp::RingOp op);
+/// The two parts of that. A fused kernel makes cursors for each run of a phase.
+void createCursors(KernelLowering &k, warp::RingOp op);
+void initializeBarriers(KernelLowering &k, warp::RingOp op);
+/// Where a role that is done with the ring for now stands in it, in one word.
+mlir::Value findPlace(KernelLowering &k, warp::RingOp op, size_t role);
+void moveCursors(KernelLowering &k, warp::RingOp op, mlir::Value place);
 void lower(KernelLowering &k, warp::AcquireOp op);
 void lower(KernelLowering &k, warp::CopyOp op);
 void lower(KernelLowering &k, warp::CommitOp op);

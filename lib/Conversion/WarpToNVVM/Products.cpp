@@ -157,6 +157,19 @@ private:
 
 } // namespace
 
+/// How many accumulators take the steps in turn. An `mma.sync` waits about four
+/// issues for the one before it on the same registers. Only a phase has its
+/// operands at hand soon enough for that to matter.
+static int64_t countChains(KernelLowering &k, warp::DotOp op) {
+  constexpr int64_t kBusyRegisters = 16;
+  if (!k.isPhase || !op.getType().getElementType().isF32() ||
+      op.getDeclaration().trustedTerms > 0)
+    return 1;
+  int64_t steps = op.getDepthAttr().getInt() / op.getDeclaration().depth;
+  return std::max<int64_t>(
+      std::min(kBusyRegisters / layoutOf(op).countRegisters(), steps / 2), 1);
+}
+
 static void lowerMmaSync(KernelLowering &k, warp::DotOp op) {
   CodeBuilder &b = k.b;
   const Layout &layout = op.getLayout().getValue();
@@ -169,9 +182,12 @@ static void lowerMmaSync(KernelLowering &k, warp::DotOp op) {
       op.getDeclaration().trustedTerms > 0 && op.getScales().empty();
   int64_t span = restarts ? 2 * step : step;
   FragmentSource lhs(k, op, 0), rhs(k, op, 1);
-  Registers accumulators = k.get(op.getAddend());
+  SmallVector<Registers> chains = {k.get(op.getAddend())};
+  chains.resize(countChains(k, op),
+                Registers(chains[0].size(), b.zero(chains[0][0].getType())));
 
   for (int64_t first = 0; first < depth; first += span) {
+    Registers &accumulators = chains[first / span % chains.size()];
     int64_t end = std::min(first + span, depth);
     // ptxas moves no read above a copy, so the next step's are made now.
     int64_t ahead = k.hasDeferredCopies() ? step : 0;
@@ -203,7 +219,10 @@ static void lowerMmaSync(KernelLowering &k, warp::DotOp op) {
                      : value;
     }
   }
-  k.set(op, accumulators);
+  for (const Registers &chain : llvm::drop_begin(chains))
+    for (auto [sum, value] : llvm::zip(chains[0], chain))
+      sum = arith::AddFOp::create(b, sum, value);
+  k.set(op, chains[0]);
 }
 
 /// Each step of a loop over K adds the outer product of a column and a row.

@@ -1,5 +1,6 @@
 // Replaces each planned kernel by a function of one thread's code.
 
+#include "FusedLowering.h"
 #include "LateWaits.h"
 #include "TensorMemory.h"
 #include "kiln/Conversion/DevicePasses.h"
@@ -75,7 +76,8 @@ LLVM::LLVMFuncOp declareFunction(gpu::GPUFuncOp kernel) {
       NVVM::NVVMDialect::getMaxntidAttrName(),
       b.getDenseI32ArrayAttr({static_cast<int32_t>(launch.getThreads())}));
   // Without this bound ptxas aims at occupancy, and ignores `setmaxnreg`.
-  if (!warp::collect<warp::DotOp>(kernel).empty())
+  if (!warp::collect<warp::DotOp>(kernel).empty() ||
+      device::phasesMultiply(kernel))
     function->setAttr(NVVM::NVVMDialect::getMinctasmAttrName(),
                       b.getI32IntegerAttr(
                           static_cast<int32_t>(warp::getBlocksPerSm(kernel))));
@@ -95,6 +97,9 @@ LogicalResult lowerKernel(gpu::GPUFuncOp kernel,
       return failure();
     lowering.tensorMemory = &tensorMemory.emplace(lowering, std::move(*plan));
   }
+  std::optional<device::FusedLowering> fused;
+  if (kernel->hasAttr(fusion::kKernelAttr))
+    fused.emplace(lowering);
   // With roles, the block first sets up its barriers.
   if (kernel.getOps<warp::RolesOp>().empty())
     device::followEarlierKernel(lowering);
@@ -109,6 +114,7 @@ struct ConvertWarpToNVVM : impl::ConvertWarpToNVVMBase<ConvertWarpToNVVM> {
     if (failed(warp::forEachKernel(
             getOperation(), {.earliest = warp::Phase::Finished}, lowerKernel)))
       signalPassFailure();
+    device::dissolvePhases(getOperation());
   }
 };
 

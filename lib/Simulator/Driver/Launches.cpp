@@ -177,6 +177,7 @@ void launchKernel(Driver &driver, const CUlaunchConfig *config,
   driver.log.note("cluster", request.launch.cluster.volume());
   driver.log.note("shared", request.launch.dynamicShared);
   driver.log.note("dependent", uint64_t{request.overlapsPrevious});
+  driver.log.note("cooperative", uint64_t{request.cooperative});
   Stream &stream = driver.stream(config->hStream);
   driver.log.noteSigned("priority", request.priority.value_or(stream.priority));
   require(function.context == driver.context() &&

@@ -12,7 +12,7 @@ from unittest.mock import MagicMock
 
 class Mocks:
     def find_spec(self, name, *_):
-        if name.partition(".")[0] in ("matplotlib", "torch", "triton"):
+        if name.partition(".")[0] in ("matplotlib", "torch", "transformers", "triton"):
             return ModuleSpec(name, self, is_package=True)
 
     def create_module(self, spec):

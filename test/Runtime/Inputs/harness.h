@@ -64,6 +64,19 @@ static inline CUstream new_stream(void) {
   return stream;
 }
 
+static inline CUgreenCtx new_green_context(unsigned sms) {
+  CUdevResource whole, part;
+  CUdevResourceDesc description;
+  CUgreenCtx green;
+  unsigned parts = 1;
+  CU(cuDeviceGetDevResource(0, &whole, CU_DEV_RESOURCE_TYPE_SM));
+  CU(cuDevSmResourceSplitByCount(&part, &parts, &whole, NULL, 0, sms));
+  REQUIRE(part.sm.smCount == sms);
+  CU(cuDevResourceGenerateDesc(&description, &part, 1));
+  CU(cuGreenCtxCreate(&green, description, 0, CU_GREEN_CTX_DEFAULT_STREAM));
+  return green;
+}
+
 /* These wait for their own stream and for no other. */
 static inline void upload(CUstream stream, void *to, const void *from,
                           size_t bytes) {

@@ -1,3 +1,3 @@
 kiln_component(KilnTileDialect
-  AccessOps.cpp ControlOps.cpp DebugOps.cpp Element.cpp Entries.cpp IndexOps.cpp OpenSizes.cpp
-  TileDialect.cpp ValueOps.cpp Views.cpp)
+  AccessOps.cpp ControlOps.cpp DebugOps.cpp Element.cpp Entries.cpp FusedBlocks.cpp IndexOps.cpp
+  OpenSizes.cpp TileDialect.cpp ValueOps.cpp Views.cpp)

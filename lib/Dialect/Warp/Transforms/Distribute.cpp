@@ -1,6 +1,7 @@
 // Turns parallel loops into a loop that strides over the grid.
 
 #include "Workload.h"
+#include "kiln/Dialect/Fusion/IR/Attributes.h"
 #include "kiln/Dialect/Tile/IR/DebugOps.h"
 #include "kiln/Dialect/Tile/Transforms/DeadOps.h"
 #include "kiln/Dialect/Tile/Transforms/Queries.h"
@@ -226,10 +227,12 @@ bool isBounded(tile::ParallelOp loop) {
          collect<tile::ParallelOp>(kernel).size() == 1;
 }
 
-/// Whether a bounded loop gets a block for each iteration.
+/// Whether a bounded loop gets a block for each iteration. A phase gets those
+/// of its fused kernel.
 bool getsWholeGrid(tile::ParallelOp loop) {
   auto kernel = cast<gpu::GPUFuncOp>(loop->getParentOp());
   return !loop.getCluster() && !kernel->hasAttr(kPersistentAttr) &&
+         !kernel->getParentOp()->hasAttr(fusion::kPhaseAttr) &&
          llvm::none_of(kernel.getOps<RingOp>(),
                        std::mem_fn(&RingOp::hasMbarriers));
 }

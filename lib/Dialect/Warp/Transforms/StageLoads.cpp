@@ -2,6 +2,7 @@
 
 #include "Copies.h"
 #include "StagingBuffers.h"
+#include "kiln/Dialect/Fusion/IR/Attributes.h"
 #include "kiln/Dialect/Tile/Transforms/DeadOps.h"
 #include "kiln/Dialect/Tile/Transforms/Overlap.h"
 #include "kiln/Dialect/Tile/Transforms/Queries.h"
@@ -81,12 +82,18 @@ bool isSmall(tile::LoadOp load) {
          kSmallBits;
 }
 
+/// Whether a fused kernel could make the load during earlier phases.
+bool isSteady(StagedLoad staged) {
+  return staged.byProducer &&
+         staged.load.getTensor().getDefiningOp()->hasAttr(fusion::kSteadyAttr);
+}
+
 /// Loads share a stage to share its synchronisation. A producer's stage is kept
 /// to matmuls that start together, so that none waits for a later one's loads.
 bool canJoin(ArrayRef<StagedLoad> group, const StagedLoad &next) {
   const StagedLoad &first = group.front();
   if (first.load->getBlock() != next.load->getBlock() ||
-      first.byProducer != next.byProducer)
+      first.byProducer != next.byProducer || isSteady(first) != isSteady(next))
     return false;
   if (!first.matmul || !next.matmul || (next.byProducer && isSmall(next.load)))
     return !straddleLoop(first.load, next.load);
@@ -203,6 +210,8 @@ void stage(gpu::GPUFuncOp kernel, Group &group) {
   ChannelOp channel =
       createChannel(kernel, b.getLoc(), buffers,
                     group.front().byProducer ? kProducer : 0, /*reader=*/0);
+  if (isSteady(group.front()))
+    channel.getRing()->setAttr(fusion::kSteadyAttr, b.getUnitAttr());
   createFill(b, channel, group);
   auto wait = WaitOp::create(
       b, SmallVector<Type>(buffers.begin(), buffers.end()), channel);

@@ -3,6 +3,7 @@
 #include "WarpCounts.h"
 
 #include "Workload.h"
+#include "kiln/Dialect/Fusion/IR/Attributes.h"
 #include "kiln/Dialect/Warp/Analysis/Decision.h"
 #include "kiln/Dialect/Warp/Analysis/Kernel.h"
 #include "kiln/Dialect/Warp/Analysis/Loop.h"
@@ -129,6 +130,20 @@ int64_t chooseWarps(gpu::GPUFuncOp kernel, const target::Architecture &target,
                       : warpsForProducts(products, chained);
   if (unit == kWarpsPerGroup && suitsTwoSmallBlocks(kernel))
     warps = unit;
+  // A phase has one block on an SM, whose warps are there in any case.
+  bool isPhase = kernel->getParentOp()->hasAttr(fusion::kPhaseAttr);
+  if (isPhase && products.empty())
+    warps = std::max(warps, warpsFor(mostLanes(kernel), 8));
+  // It finds its operands loaded already, and then waits for shared
+  // memory. Warps without a fragment of their own would read them all again.
+  if (isPhase && target.has(target::Capability::Tma) && !products.empty() &&
+      !chained) {
+    int64_t area = 0;
+    for (ProductShape product : products)
+      area = std::max(area, product.getPaddedArea());
+    warps = std::min(warps,
+                     divideCeilSigned(area, kFragmentRows * kFragmentColumns));
+  }
   // A kernel with matmuls may need a warpgroup for its producer.
   int64_t most = target.limits.threadsPerBlock / kWarpSize;
   if (!products.empty())

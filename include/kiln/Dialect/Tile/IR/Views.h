@@ -16,6 +16,9 @@ inline constexpr llvm::StringLiteral kOverlapsAttr = "tile.overlaps";
 /// On a kernel's `tile.view`: its rows would not be aligned to 16 bytes even if
 /// the tensor that it was cut from were aligned and dense.
 inline constexpr llvm::StringLiteral kUnalignedAttr = "tile.unaligned";
+/// On a copy of a reshape that runs where the original might not: only the
+/// original refuses a call.
+inline constexpr llvm::StringLiteral kUncheckedAttr = "tile.unchecked";
 
 /// Part of each `TensorReshapeOp::describeRefusal`, and of no other message.
 inline constexpr llvm::StringLiteral kReshapeRefusal = "rule out the reshape";

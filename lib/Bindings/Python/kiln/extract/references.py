@@ -21,7 +21,7 @@ from kiln.extract.sources import (
 # The value of a name that Python does not know, which is left to the compiler.
 UNBOUND = object()
 # The front end knows these by their spelling, and not by their value.
-KEYWORDS = {id(lang.concurrent): "concurrent", id(lang.tune): "tune"}
+KEYWORDS = {id(each): each.__name__ for each in (lang.concurrent, lang.fused, lang.tune)}
 
 
 @dataclass(frozen=True)

@@ -27,7 +27,17 @@ from kiln.lang.arithmetic import (
     signbit,
 )
 from kiln.lang.arithmetic import matmul as matmul
-from kiln.lang.control import auto, concurrent, parallel, scratch, sm_count, specialize, tiles, tune
+from kiln.lang.control import (
+    auto,
+    concurrent,
+    fused,
+    parallel,
+    scratch,
+    sm_count,
+    specialize,
+    tiles,
+    tune,
+)
 from kiln.lang.control import len as len
 from kiln.lang.control import print as print
 from kiln.lang.control import range as range
@@ -208,6 +218,7 @@ __all__ = [
     "fmin",
     "full",
     "full_like",
+    "fused",
     "histogram",
     "i4",
     "i8",

@@ -69,6 +69,11 @@ def concurrent() -> AbstractContextManager[None]:
     only_in_kernels("concurrent")
 
 
+def fused(condition: bool = True, /) -> AbstractContextManager[None]:
+    """Under `with fused():`, the parallel loops run as one kernel. The condition is a constant."""
+    only_in_kernels("fused")
+
+
 def sm_count() -> Value:
     """The number of SMs that the call may use."""
     only_in_kernels("sm_count")

@@ -3,6 +3,7 @@
 #include "../Variants.h"
 #include "Selection.h"
 
+#include "kiln/Dialect/Fusion/IR/Attributes.h"
 #include "kiln/Dialect/Warp/Analysis/Kernel.h"
 #include "kiln/Dialect/Warp/Transforms/Passes.h"
 #include "kiln/Target/Costs.h"
@@ -22,12 +23,16 @@ namespace {
 /// These bound a kernel's time to build. One whose matmuls feed one another has
 /// far more code, and a fallback is seldom called.
 constexpr size_t kMostTilings = 24, kMostChainedTilings = 6,
-                 kMostStreamingTilings = 20, kMostFallbackTilings = 4;
+                 kMostStreamingTilings = 20, kMostFallbackTilings = 4,
+                 kMostPhaseTilings = 2;
 
 size_t countAllowedTilings(gpu::GPUFuncOp kernel, const Form &form) {
   size_t most = form.isChained    ? kMostChainedTilings
                 : form.hasMatmuls ? kMostTilings
                                   : kMostStreamingTilings;
+  // A fused kernel holds all tilings of all its phases.
+  if (kernel->getParentOp()->hasAttr(fusion::kPhaseAttr))
+    most = kMostPhaseTilings;
   if (kernel->hasAttr(kGeneralAttr) || kernel->hasAttr(kRaggedAttr))
     most = std::min(most / 4, kMostFallbackTilings);
   if (auto asked =

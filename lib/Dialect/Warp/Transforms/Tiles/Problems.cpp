@@ -2,6 +2,7 @@
 
 #include "Problems.h"
 
+#include "kiln/Dialect/Fusion/IR/Attributes.h"
 #include "kiln/Dialect/Warp/Analysis/Kernel.h"
 
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
@@ -31,6 +32,8 @@ struct Spread {
 
 constexpr Spread kTokens = {1, 8192, 1, 65536};
 constexpr Spread kMatmulExtent = {640, 24576, 16, 131072};
+/// Fusing pays only where a phase is short.
+constexpr Spread kFusedTokens = {1, 8, 1, 32}, kFusedRows = {16, 4096};
 constexpr Spread kStreamedRows = {16, 262144, 1, 1048576};
 constexpr Spread kStreamedExtent = {64, 131072};
 /// A parallel range without tiles, such as a batch or a number of heads.
@@ -87,17 +90,20 @@ Problems::Problems(gpu::GPUFuncOp kernel, double typicalSms, bool hidesBatch) {
   for (auto loop : collect<scf::ForOp>(kernel))
     stepped.add(loop.getUpperBound());
   bool hasMatmuls = !collect<tile::DotOp>(kernel).empty();
+  bool isPhase = kernel->getParentOp()->hasAttr(fusion::kPhaseAttr);
+  Spread tokens = isPhase ? kFusedTokens : kTokens;
+  Spread rows = isPhase ? kFusedRows : kStreamedRows;
 
   std::minstd_rand random; // NOLINT: every build must make the same choice
   for (BlockArgument argument : kernel.getArguments()) {
     Spread spread = kRoomy;
     bool isStepped = stepped.contains(argument);
     if (first.contains(argument) && !(hasMatmuls && isStepped))
-      spread = hasMatmuls ? kTokens : kStreamedRows;
+      spread = hasMatmuls ? tokens : rows;
     else if (tiled.contains(argument) || isStepped)
       spread = hasMatmuls ? kMatmulExtent : kStreamedExtent;
     else if (counted.contains(argument))
-      spread = hasMatmuls || hasFirst ? kCount : kStreamedRows;
+      spread = hasMatmuls || hasFirst ? kCount : rows;
     // A size that a loop also walks is part of each result's own problem.
     if (hidesBatch && !isStepped)
       arguments.emplace_back(

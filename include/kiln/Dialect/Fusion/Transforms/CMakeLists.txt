@@ -1,0 +1,1 @@
+kiln_tablegen(Passes.td Passes.h.inc -gen-pass-decls -name Fusion)

@@ -1,0 +1,1 @@
+kiln_component(KilnFusionDialect FusionDialect.cpp LINK KilnWarpAnalysis)

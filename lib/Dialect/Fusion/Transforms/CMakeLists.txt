@@ -1,0 +1,3 @@
+kiln_component(KilnFusionTransforms
+  Distances.cpp PlanFusion.cpp PlanPhase.cpp SharedMemory.cpp Streamer.cpp
+  LINK KilnFusionDialect KilnWarpTransforms)
