@@ -105,8 +105,10 @@ COVERS = {
     "utils/bench/costs.py": Cover(f"{MOCKED} --help", gpu="{}"),
     "utils/bench/tilings.py": Cover(f"{MOCKED} --help", gpu="{} matmul=2"),
     "utils/bench/sizes.py": Cover(f"{MOCKED} --help", gpu="{} --count 2"),
-    "utils/bench/sizes.py matmul=120 attention=12 norms=16 --seed 1231 --rounds 5": Cover(
-        f"{MOCKED} --help", gpu="{}"
+    "utils/bench/sizes.py matmul=200 thin fp8=60 gated=40 decode=30 norms=50 attention=30"
+    " --seed 2027 --rounds 5": Cover(f"{MOCKED} --help", gpu="{}"),
+    "utils/bench/sizes_chart.py": Cover(
+        f"{MOCKED} --help", gpu="{} build/bench/sizes.json bench/sizes.svg"
     ),
     "utils/bench/decoder.py": Cover(f"{MOCKED} --help", gpu="{} --models qwen3-1.7b"),
     "utils/bench/decoder_logits.py": Cover(f"{MOCKED} --help", gpu="{}"),
