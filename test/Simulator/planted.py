@@ -28,15 +28,17 @@ def drop(opcode):
     return rf"(@!?%\w+\s+)?\b(?:{opcode})[^;]*;", ""
 
 
-def drop_before(opcode, before):
-    """Those that no other use of shared memory parts from the instruction `before`."""
-    between = r"(?:(?:fence|mapa)\.[\w.:]*+|(?!\.shared)[\s\S])*?"
+def drop_before(opcode, before, past="fence|mapa"):
+    """Those that no use of shared memory but `past` parts from the instruction `before`."""
+    between = rf"(?:(?:{past})\.[\w.:]*+|(?!\.shared)[\s\S])*?"
     return rf"{opcode}[^;]*;(?={between}{before})", ""
 
 
 # Each fault is an entry, a pattern with its replacement, and what the report says.
 NO_WAIT = r"mbarrier\.try_wait\S*\s+(\S+),[^;]*;", r"setp.eq.u32 \1, 0, 0;"
 INIT = r"(mbarrier\.init\S*\s+\[[^;]*\],)\s*(\S+);"
+# The loads that copy a row's ragged end stand between this barrier and the TMA store.
+BEFORE_STORE = drop_before(WARP_BARRIER, "elect", past="fence|mapa|ld")
 WITH_BARRIERS = [
     ("single", NO_WAIT, ANY),
     ("single", (INIT, r"{ .reg .b32 more; add.s32 more, \2, 1; \1 more; }"), DEADLOCK),
@@ -45,9 +47,9 @@ WITH_BARRIERS = [
     ("single", drop(PROXY_FENCE), "missing proxy fence"),
     ("single", drop(r"cp\.async\.bulk\.wait_group"), ANY),
     ("single", drop_before(WARP_BARRIER, r"st\.shared"), LANES),
-    ("single", drop_before(WARP_BARRIER, "elect"), LANES),
+    ("single", BEFORE_STORE, LANES),
     ("narrow", drop_before(WARP_BARRIER, "stmatrix"), LANES),
-    ("narrow", drop_before(WARP_BARRIER, "elect"), LANES),
+    ("narrow", BEFORE_STORE, LANES),
 ]
 FAULTS = {
     "sm_80": [
@@ -70,7 +72,7 @@ FAULTS = {
     ],
     "sm_100a": [
         ("single", drop(r"tcgen05\.commit"), DEADLOCK),
-        ("single", drop(r"tcgen05\.wait::st"), "no tcgen05.wait::st"),
+        ("widened", drop(r"tcgen05\.wait::st"), "no tcgen05.wait::st"),
         ("single", drop(r"tcgen05\.wait::ld"), "no tcgen05.wait::ld"),
         ("single", drop(r"tcgen05\.fence::before"), "no tcgen05.fence::before_thread_sync"),
         ("single", drop(r"tcgen05\.fence::after"), "no tcgen05.fence::after_thread_sync"),
