@@ -103,6 +103,24 @@ public:
           "or the stated property, and not to the first's bits");
   }
 
+  /// Aligned rows that end within a vector may have a kernel of their own. The
+  /// edges' small sizes reach it in only one of the copies that tuning makes.
+  void planShortRows() {
+    for (int64_t moreVectors : {0, 1}) {
+      std::vector<Wish> wishes;
+      for (const std::string &name : sizes.variables())
+        if (int64_t unit = sizes.axisOf(name).unit; unit > 1)
+          wishes.push_back(
+              {name, typical.at(name) + (moreVectors * unit) - 1, 0});
+      Values values = sizes.grant(typical, wishes, Sizes::kLarge);
+      if (values != typical && sizes.hostCode.kernelsOf(values) ==
+                                   sizes.hostCode.kernelsOf(typical)) {
+        plan.cases.push_back({.values = values, .placement = {.padding = 1}});
+        return;
+      }
+    }
+  }
+
   /// A long sum with few tiles has kernels of its own.
   void planSplits() {
     for (tile::ParallelOp kernel : tile::kernelsOf(subject.reference)) {
@@ -127,6 +145,8 @@ public:
       if (testbed.options.effort != Effort::Quick || isFirst ||
           !placement.padding)
         plan.cases.push_back({.values = typical, .placement = placement});
+    if (subject.isTuned)
+      planShortRows();
     if (!isFirst)
       return;
     planSplits();
