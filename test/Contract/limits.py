@@ -2,6 +2,8 @@
 #
 # RUN: rm -rf %t && mkdir %t && cd %t
 # RUN: kiln build %examples/rows.kiln -o good --target sm_80,sm_90a,sm_120
+# RUN: env KILN_FATBINARY=%S/../Inputs/uncompressed \
+# RUN:   kiln build %examples/rows.kiln -o plain --target sm_80,sm_90a,sm_120
 # RUN: %python %s %sim
 
 import json
@@ -14,6 +16,7 @@ from pathlib import Path
 
 MANIFEST = Path("good/rows.json").read_text()
 FATBIN = Path("good/rows.fatbin").read_bytes()
+UNCOMPRESSED = Path("plain/rows.fatbin").read_bytes()
 
 
 def check(edit=None, *options, fatbin=FATBIN, status=1, on="cpu", **environment):
@@ -70,12 +73,13 @@ assert "has changed" in check(lambda m: m["targets"][0].update(document_hash="0"
 
 assert "not a fatbin" in check(fatbin=b"")
 assert "cut short" in check(fatbin=FATBIN[:-1])
+check(fatbin=UNCOMPRESSED, status=0)
 generator = random.Random(1)
-first = FATBIN.index(b"\x7fELF")
-sections = first + int.from_bytes(FATBIN[first + 40 : first + 48], "little")
-for _ in range(20):
-    damaged = bytearray(FATBIN)
-    start, length = generator.choice([(0, first + 64), (sections, 2048)])
+first = UNCOMPRESSED.index(b"\x7fELF")
+sections = first + int.from_bytes(UNCOMPRESSED[first + 40 : first + 48], "little")
+parts = [(UNCOMPRESSED, 0, first + 64), (UNCOMPRESSED, sections, 2048), (FATBIN, 0, 2048)]
+for fatbin, start, length in parts * 10:
+    damaged = bytearray(fatbin)
     for _ in range(8):
         damaged[start + generator.randrange(length)] = generator.randrange(256)
     check(fatbin=bytes(damaged), status=None)
@@ -106,7 +110,7 @@ assert "nested too deeply" in check(None, "--baseline", "deep.json")
 
 # The simulated driver stands in for a GPU's, and is named as what it is.
 live = {"on": "gpu", "LD_LIBRARY_PATH": sys.argv[1]}
-assert "the driver agrees on the 4 kernels for sm_90a" in check(status=0, **live)
+assert "the driver agrees on the 5 kernels for sm_90a" in check(status=0, **live)
 assert "rows on sim:sm_90a: cuFuncGetAttribute failed" in check(
     KILN_SIM_FAIL="cuFuncGetAttribute:2", **live
 )
