@@ -180,7 +180,7 @@ static Exit compile(const Invocation &invocation, const Architectures &asked,
                     const std::string &name, target::Host host) {
   const Arguments &arguments = invocation.arguments;
   Sources sources;
-  sources.needOnly(namedEntries(arguments));
+  sources.needOnly(listedBy(arguments, "--entry"));
   frontend::Program program = sources.load(arguments.positionals(), invocation);
   if (!program)
     return Exit::Failed;

@@ -209,7 +209,7 @@ Exit runCheck(const Invocation &invocation) {
 
   options.targets = *targets;
   Sources sources;
-  sources.needOnly(namedEntries(arguments));
+  sources.needOnly(listedBy(arguments, "--entry"));
   frontend::Program program = sources.load(files, invocation);
   if (!program)
     return Exit::Failed;

@@ -60,7 +60,7 @@ inline constexpr Option kSaveOption = {
 
 /// The words of an option that takes a list with commas, and may be repeated.
 std::vector<std::string> listedBy(const Arguments &arguments,
-                                  const Option &option);
+                                  std::string_view option);
 
 /// Print a diagnostic and give the status to return.
 Exit fail(const Failure &failure);

@@ -26,13 +26,6 @@ std::string libraryNameOf(StringRef path) {
   return name;
 }
 
-std::vector<std::string> namedEntries(const Arguments &arguments) {
-  std::vector<std::string> names;
-  for (const std::string &list : arguments.values("--entry"))
-    llvm::append_range(names, splitAt(list, ','));
-  return names;
-}
-
 std::optional<Failure> keepEntries(const Arguments &arguments,
                                    ModuleOp program) {
   if (!arguments.has("--entry"))
@@ -40,7 +33,7 @@ std::optional<Failure> keepEntries(const Arguments &arguments,
   if (std::optional<Failure> tooLate = requireTileStage(program, "--entry"))
     return tooLate;
   SmallVector<func::FuncOp> kept;
-  for (const std::string &name : namedEntries(arguments)) {
+  for (const std::string &name : listedBy(arguments, "--entry")) {
     Result<func::FuncOp> entry =
         chooseEntry(program, {llvm::join(arguments.positionals(), " "), name});
     if (!entry)

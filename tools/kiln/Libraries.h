@@ -15,9 +15,6 @@ namespace kiln::cli {
 /// The file's stem, made an identifier. That of `ops.warp.mlir` is `ops`.
 std::string libraryNameOf(llvm::StringRef path);
 
-/// The entries that --entry names.
-std::vector<std::string> namedEntries(const Arguments &arguments);
-
 /// Removes the entries that no --entry names, if any does.
 std::optional<Failure> keepEntries(const Arguments &arguments,
                                    mlir::ModuleOp program);

@@ -48,9 +48,9 @@ Exit cli::usageError(const std::string &message) {
 }
 
 std::vector<std::string> cli::listedBy(const Arguments &arguments,
-                                       const Option &option) {
+                                       std::string_view option) {
   std::vector<std::string> words;
-  for (const std::string &list : arguments.values(option.name))
+  for (const std::string &list : arguments.values(option))
     llvm::append_range(words, splitAt(list, ','));
   return words;
 }
@@ -93,7 +93,7 @@ parseDefines(const Arguments &arguments) {
   }
   if (arguments.has(kBatchInvariantOption.name))
     defines[frontend::kBatchInvariant.str()] = "True";
-  for (const std::string &check : listedBy(arguments, kChecksOption)) {
+  for (const std::string &check : listedBy(arguments, kChecksOption.name)) {
     std::vector<std::string> known = {"asserts", "bounds", "all"};
     if (!llvm::is_contained(known, check))
       return Failure{"--checks has no " + inQuotes(check) +
@@ -105,7 +105,7 @@ parseDefines(const Arguments &arguments) {
   }
   if (arguments.has(kSaveOption.name))
     defines[frontend::kSavedVariables.str()] =
-        llvm::join(listedBy(arguments, kSaveOption), ",");
+        llvm::join(listedBy(arguments, kSaveOption.name), ",");
   return defines;
 }
 

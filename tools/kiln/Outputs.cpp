@@ -53,7 +53,7 @@ Exit showSaved(const Arguments &options, interpreter::Recording &recording) {
   package::Files files;
   for (const interpreter::SavedArray &array : *arrays)
     show(options, array.name, array.tensor, array.axes, files);
-  for (const std::string &variable : listedBy(options, kSaveOption))
+  for (const std::string &variable : listedBy(options, kSaveOption.name))
     if (llvm::none_of(*arrays, [&](const interpreter::SavedArray &array) {
           return array.name.substr(0, array.name.find_first_of(".-")) ==
                  variable;

@@ -189,7 +189,7 @@ Exit runInterpreted(const Invocation &invocation, func::FuncOp entry,
                     MutableArrayRef<Argument> arguments,
                     interpreter::Options how) {
   const Arguments &options = invocation.arguments;
-  std::vector<std::string> variables = listedBy(options, kSaveOption);
+  std::vector<std::string> variables = listedBy(options, kSaveOption.name);
   for (const std::string &variable : variables)
     if (!interpreter::Recording::isSavedBy(entry, variable))
       return fail("--save names " + inQuotes(variable) + ", but " +

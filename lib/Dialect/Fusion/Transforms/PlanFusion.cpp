@@ -4,6 +4,7 @@
 
 #include "kiln/Dialect/Fusion/Transforms/Passes.h"
 #include "kiln/Dialect/Warp/Analysis/Accesses.h"
+#include "kiln/Dialect/Warp/Analysis/Channels.h"
 #include "kiln/Dialect/Warp/Analysis/Decision.h"
 #include "kiln/Dialect/Warp/Transforms/Passes.h"
 #include "kiln/Support/Text.h"
@@ -73,7 +74,7 @@ static std::string describeStreaming(PhaseOp phase) {
   std::vector<std::string> tensors;
   for (gpu::GPUFuncOp kernel : phase.getKernels()) {
     for (auto copy : warp::collect<warp::CopyOp>(kernel)) {
-      auto ring = copy.getChannel().getDefiningOp<warp::ChannelOp>().getRing();
+      warp::RingOp ring = warp::ringOf(copy.getChannel());
       std::string name =
           inQuotes(warp::viewOf(copy).getName().value_or("a tensor"));
       if (ring.hasMbarriers() &&

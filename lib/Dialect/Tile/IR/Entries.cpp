@@ -28,9 +28,9 @@ SmallVector<BlockArgument> sizesOf(func::FuncOp entry) {
   return llvm::filter_to_vector(entry.getArguments(), isSize);
 }
 
-SmallVector<ParallelOp> kernelsOf(func::FuncOp entry) {
+SmallVector<ParallelOp> kernelsOf(Operation *root) {
   SmallVector<ParallelOp> kernels;
-  entry.walk<WalkOrder::PreOrder>([&](ParallelOp loop) {
+  root->walk<WalkOrder::PreOrder>([&](ParallelOp loop) {
     kernels.push_back(loop);
     return WalkResult::skip();
   });

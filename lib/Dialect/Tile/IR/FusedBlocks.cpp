@@ -2,20 +2,13 @@
 
 #include "kiln/Dialect/Tile/IR/FusedBlocks.h"
 
+#include "kiln/Dialect/Tile/IR/Entries.h"
+
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
 using namespace mlir;
 
 namespace kiln::tile {
-
-static SmallVector<ParallelOp> kernelsUnder(Operation *root) {
-  SmallVector<ParallelOp> kernels;
-  root->walk<WalkOrder::PreOrder>([&](ParallelOp kernel) {
-    kernels.push_back(kernel);
-    return WalkResult::skip();
-  });
-  return kernels;
-}
 
 /// The loops round `kernel`, up to and including `root`.
 static int64_t countLoops(Operation *kernel, Operation *root) {
@@ -34,11 +27,11 @@ static ArrayRef<int64_t> hintOf(ParallelOp kernel) {
 
 void markFused(Operation *function, iterator_range<Block::iterator> ops) {
   int64_t number = 0;
-  for (ParallelOp kernel : kernelsUnder(function))
+  for (ParallelOp kernel : kernelsOf(function))
     if (ArrayRef<int64_t> hint = hintOf(kernel); !hint.empty())
       number = std::max(number, hint[0] + 1);
   for (Operation &op : ops)
-    for (ParallelOp kernel : kernelsUnder(&op))
+    for (ParallelOp kernel : kernelsOf(&op))
       kernel->setAttr(kFusedAttr,
                       DenseI64ArrayAttr::get(
                           op.getContext(), {number, countLoops(kernel, &op)}));
@@ -66,7 +59,7 @@ static void findBlocksWithin(Operation *owner,
   for (Region &region : owner->getRegions()) {
     std::optional<int64_t> open;
     for (Operation &op : region.getOps()) {
-      SmallVector<ParallelOp> kernels = kernelsUnder(&op);
+      SmallVector<ParallelOp> kernels = kernelsOf(&op);
       if (kernels.empty())
         continue;
       std::optional<int64_t> own = blockOf(&op, kernels);

@@ -18,8 +18,8 @@ bool isSize(mlir::Value value);
 /// An entry's sizes, in the order of the symbols of `tile.shape`.
 llvm::SmallVector<mlir::BlockArgument> sizesOf(mlir::func::FuncOp entry);
 
-/// An entry's outermost parallel loops, in order.
-llvm::SmallVector<ParallelOp> kernelsOf(mlir::func::FuncOp entry);
+/// The outermost parallel loops of an entry or of a part of one, in order.
+llvm::SmallVector<ParallelOp> kernelsOf(mlir::Operation *root);
 
 } // namespace kiln::tile
 
