@@ -23,14 +23,14 @@ def attend(q, k, v, CAUSAL=False, WINDOW=0, SOFT_CAP=0, D=None):
 
 
 def test_batched():
-    for queries, keys, options in [
-        (70, 140, {"D": 128}),
-        (140, 135, {"D": 64, "CAUSAL": True}),
-        (20, 150, {"D": 256, "CAUSAL": True, "WINDOW": 40, "SOFT_CAP": 2.0}),
+    for entry, queries, keys, options in [
+        ("attention", 70, 140, {"D": 128}),
+        ("causal_attention", 140, 135, {"D": 64, "CAUSAL": True}),
+        ("attention", 20, 150, {"D": 256, "CAUSAL": True, "WINDOW": 40, "SOFT_CAP": 2.0}),
     ]:
         q = normal(1, 2, queries, options["D"], to="bf16")
         k, v = normal(2, 1, 1, keys, options["D"], to="bf16")
-        found = run(FILE, "attention", *defines(options), q=q, k=k, v=v, scale=0.1)
+        found = run(FILE, entry, *defines(options), q=q, k=k, v=v, scale=0.1)
         close(found["o"][0], attend(q[0], k[0], v[0], **options), BF16, str(options))
 
 

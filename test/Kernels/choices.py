@@ -52,21 +52,17 @@ def test_argmax():
 def test_sample():
     logits, temperatures = normal(6, 700), np.array([0, 0.5, 1, 1, 2, 5])
     logits[3, 2:] = -np.inf
-    found = run(
-        SAMPLING,
-        "sample",
-        "-DTOP=8",
-        "-DSPLITS=2",
-        "-DSTEP=256",
-        logits=logits,
-        temperatures=temperatures,
-        seed=7,
-        step=3,
-    )
-    for r, best in enumerate(ranked(logits)[:, :8]):
-        chances = softmax(logits[r, best] / max(temperatures[r], 1e-9))
-        draw = philox(7, r + (3 << 64))[0] / 2**32
-        same(found["tokens"][r], best[np.searchsorted(chances.cumsum(), draw)])
+    given = {"logits": logits, "temperatures": temperatures}
+    small = "-DTOP=8", "-DSPLITS=2", "-DSTEP=256"
+    for entry, keys, counters in [
+        ("sample", {"seed": 7, "step": 3}, [r + (3 << 64) for r in range(6)]),
+        ("sample_sequences", {"seeds": 7, "steps": 9 - np.arange(6)}, range(9, 3, -1)),
+    ]:
+        tokens = run(SAMPLING, entry, *small, **given, **keys)["tokens"]
+        for r, best in enumerate(ranked(logits)[:, :8]):
+            chances = softmax(logits[r, best] / max(temperatures[r], 1e-9))
+            draw = philox(7, counters[r])[0] / 2**32
+            same(tokens[r], best[np.searchsorted(chances.cumsum(), draw)], entry)
 
 
 run_tests(globals())

@@ -86,6 +86,16 @@ def test_fp8_cache():
     check_paged("paged_attention", [1, 20], [150, 70], {"D": 64, "R": 4, "KV": "e4m3"})
 
 
+def test_chunked_prefill():
+    starts, lengths = np.array([0, 70, 70, 73]), np.array([150, 9, 3])
+    keys, values = ([normal(length, 2, 32, to="bf16") for length in lengths] for _ in range(2))
+    q, (k, table), (v, _) = normal(73, 4, 32, to="bf16"), in_pages(keys, 16), in_pages(values, 16)
+    given = {"q": q, "k": k, "v": v, "table": table, "starts": starts, "lengths": lengths}
+    found = run(KERNELS / "prefill.kiln", "paged_prefill", "-DD=32", **given, scale=SCALE)
+    for b, own in enumerate(spans(starts)):
+        close(found["o"][own], attend(q[own], keys[b], values[b])[0], 2 * BF16)
+
+
 def test_tree_of_drafts():
     tree = np.tile(np.eye(6, dtype=bool), (2, 1, 1))
     for own in tree:
