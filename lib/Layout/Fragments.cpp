@@ -11,7 +11,7 @@ namespace kiln::layout {
 
 static constexpr int64_t kWordBits = 32;
 
-Layout sumLayout(int64_t rows, int64_t columns, UnitGrid grid) {
+Layout accumulatorLayout(int64_t rows, int64_t columns, UnitGrid grid) {
   int64_t unitRows = kFragmentRows * grid.warpsPerUnit;
   int64_t down = llvm::divideCeilSigned(rows, unitRows * grid.rows);
   int64_t across =
@@ -29,8 +29,8 @@ Layout sumLayout(int64_t rows, int64_t columns, UnitGrid grid) {
            Digit::replicated(grid.copies)}};
 }
 
-Layout tensorSumLayout(int64_t rows, int64_t columns, int64_t groups,
-                       int64_t granule) {
+Layout tensorAccumulatorLayout(int64_t rows, int64_t columns, int64_t groups,
+                               int64_t granule) {
   int64_t bands = llvm::divideCeilSigned(rows, kGroupThreads);
   int64_t down = std::gcd(bands, groups), across = groups / down;
   int64_t share = llvm::divideCeilSigned(columns, granule * across) * granule;
@@ -53,27 +53,29 @@ static Digits groupsOf(const Layout &layout) {
 }
 
 /// How much of `axis` one of the `units` holds.
-static int64_t shareOf(const Layout &sum, int axis, const Digits &units) {
-  int64_t share = sum.getExtent(axis);
+static int64_t shareOf(const Layout &accumulator, int axis,
+                       const Digits &units) {
+  int64_t share = accumulator.getExtent(axis);
   for (const Digit &digit : units)
     if (digit.axis == axis)
       share /= digit.size;
   return share;
 }
 
-int64_t warpgroupColumns(const Layout &sum, int64_t limit) {
-  int64_t share = shareOf(sum, 1, sum.getWarps());
+int64_t warpgroupColumns(const Layout &accumulator, int64_t limit) {
+  int64_t share = shareOf(accumulator, 1, accumulator.getWarps());
   while (share % limit != 0)
     limit -= kFragmentColumns;
   return limit;
 }
 
-/// An operand whose `depthAxis` is K and whose other axis follows the sum's.
-static Layout operandLayout(const Layout &sum, int depthAxis, int64_t depth,
-                            int64_t elementBits) {
+/// An operand whose `depthAxis` is K and whose other axis follows the
+/// accumulator's.
+static Layout operandLayout(const Layout &accumulator, int depthAxis,
+                            int64_t depth, int64_t elementBits) {
   int64_t perWord = kWordBits / elementBits;
   int kept = 1 - depthAxis;
-  Layout outer = sum.collapse(depthAxis);
+  Layout outer = accumulator.collapse(depthAxis);
   Digits registers = {{depthAxis, perWord, 1},
                       {depthAxis, depth / (4 * perWord), 4 * perWord}};
   // The lanes cover the first eight positions of the other axis.
@@ -85,16 +87,18 @@ static Layout operandLayout(const Layout &sum, int depthAxis, int64_t depth,
   return {2, registers, threads};
 }
 
-Layout lhsLayout(const Layout &sum, int64_t depth, int64_t elementBits) {
-  return operandLayout(sum, 1, depth, elementBits);
+Layout lhsLayout(const Layout &accumulator, int64_t depth,
+                 int64_t elementBits) {
+  return operandLayout(accumulator, 1, depth, elementBits);
 }
 
-Layout rhsLayout(const Layout &sum, int64_t depth, int64_t elementBits) {
-  return operandLayout(sum, 0, depth, elementBits);
+Layout rhsLayout(const Layout &accumulator, int64_t depth,
+                 int64_t elementBits) {
+  return operandLayout(accumulator, 0, depth, elementBits);
 }
 
-/// `threads`, followed by `units`. Those along `axis` of the sum walk the rows
-/// of the scales, and the others replicate.
+/// `threads`, followed by `units`. Those along `axis` of the accumulator walk
+/// the rows of the scales, and the others replicate.
 static Digits followRows(Digits threads, const Digits &units, int axis) {
   for (const Digit &digit : units)
     threads.push_back(digit.axis == axis ? Digit{0, digit.size, digit.stride}
@@ -102,19 +106,21 @@ static Digits followRows(Digits threads, const Digits &units, int axis) {
   return threads;
 }
 
-Layout scaleLayout(const Layout &sum, int axis, int64_t blocks) {
+Layout scaleLayout(const Layout &accumulator, int axis, int64_t blocks) {
   return {2,
-          {{1, blocks, 1}, {0, shareOf(sum, axis, sum.getWarps()) / 8, 8}},
-          followRows({Digit::replicated(4), {0, 8, 1}}, sum.getWarps(), axis)};
+          {{1, blocks, 1},
+           {0, shareOf(accumulator, axis, accumulator.getWarps()) / 8, 8}},
+          followRows({Digit::replicated(4), {0, 8, 1}}, accumulator.getWarps(),
+                     axis)};
 }
 
-Layout tensorScaleLayout(const Layout &sum, int axis, int64_t blocks) {
-  Digits groups = groupsOf(sum);
-  return {
-      2,
-      {{1, blocks, 1}, {0, shareOf(sum, axis, groups) / kWarpSize, kWarpSize}},
-      followRows({{0, kWarpSize, 1}, Digit::replicated(kWarpsPerGroup)}, groups,
-                 axis)};
+Layout tensorScaleLayout(const Layout &accumulator, int axis, int64_t blocks) {
+  Digits groups = groupsOf(accumulator);
+  return {2,
+          {{1, blocks, 1},
+           {0, shareOf(accumulator, axis, groups) / kWarpSize, kWarpSize}},
+          followRows({{0, kWarpSize, 1}, Digit::replicated(kWarpsPerGroup)},
+                     groups, axis)};
 }
 
 /// Whether the digits count through `axis` in steps of `stride`.

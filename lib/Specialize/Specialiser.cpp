@@ -44,7 +44,7 @@ std::string textOf(func::FuncOp entry) {
   return text;
 }
 
-static bool hasProduct(Operation *op) {
+static bool hasMatmul(Operation *op) {
   return op->walk([](tile::DotOp) { return WalkResult::interrupt(); })
       .wasInterrupted();
 }
@@ -64,7 +64,7 @@ static void applyHints(func::FuncOp entry, const Hints &hints) {
       loop->setAttr(tile::kSizesAttr, sizes.getDictionary(b.getContext()));
     if (hints.split)
       loop->setAttr(tile::kSplitAttr, b.getI64IntegerAttr(hints.split));
-    if (!isInnermost || !hasProduct(loop))
+    if (!isInnermost || !hasMatmul(loop))
       return;
     if (hints.stages)
       loop.setStages(hints.stages);
@@ -131,7 +131,7 @@ Space Specialiser::spaceOf(StringRef entry) const {
         llvm::any_of(llvm::drop_begin(tunable.candidates), changesEntry))
       space.constants.emplace(tunable.name, tunable.candidates);
   }
-  if (!hasProduct(original(entry))) {
+  if (!hasMatmul(original(entry))) {
     for (int64_t warps : {1, 2, 4, 8, 16, 32})
       space.hints.push_back({.warps = warps});
     return space;

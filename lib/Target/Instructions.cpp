@@ -10,7 +10,7 @@ using enum Capability;
 using enum Issuer;
 using enum OperandKind;
 
-static constexpr auto kProducts = std::to_array<ProductInstruction>({
+static constexpr auto kMatmuls = std::to_array<MatmulInstruction>({
     {"wgmma.f16", Warpgroup, F16, Wgmma, 16, true, 0},
     {"wgmma.bf16", Warpgroup, Bf16, Wgmma, 16, true, 0},
     {"wgmma.tf32", Warpgroup, Tf32, Wgmma, 8, false, 0},
@@ -35,10 +35,10 @@ static constexpr auto kProducts = std::to_array<ProductInstruction>({
     {"fma", Thread, Any, std::nullopt, 1, true, 0},
 });
 
-std::span<const ProductInstruction> productInstructions() { return kProducts; }
+std::span<const MatmulInstruction> matmulInstructions() { return kMatmuls; }
 
-const ProductInstruction *findProductInstruction(std::string_view name) {
-  for (const ProductInstruction &instruction : kProducts)
+const MatmulInstruction *findMatmulInstruction(std::string_view name) {
+  for (const MatmulInstruction &instruction : kMatmuls)
     if (instruction.name == name)
       return &instruction;
   return nullptr;

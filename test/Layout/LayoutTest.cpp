@@ -50,7 +50,7 @@ void forRandomLayouts(
 }
 
 TEST(Layout, PlacesTheSumAsThePtxManualDoes) {
-  Layout sum = sumLayout(16, 8, {});
+  Layout sum = accumulatorLayout(16, 8, {});
   for (int64_t lane = 0; lane < kWarpSize; ++lane)
     for (int64_t i = 0; i < 4; ++i)
       EXPECT_EQ(elementOf(sum, lane, i),
@@ -58,16 +58,16 @@ TEST(Layout, PlacesTheSumAsThePtxManualDoes) {
 }
 
 TEST(Layout, ASumIsTheNextLeftOperandOfSixteenBits) {
-  Layout sum = sumLayout(128, 176, {.warpsPerUnit = 4, .rows = 2});
+  Layout sum = accumulatorLayout(128, 176, {.warpsPerUnit = 4, .rows = 2});
   EXPECT_EQ(sum.countRegisters(), 88);
   EXPECT_EQ(lhsLayout(sum, 176, 16), sum);
   EXPECT_NE(lhsLayout(sum, 192, 8).getThreads(), sum.getThreads());
 }
 
 TEST(Layout, SplitsWideSumsEvenlyBetweenInstructions) {
-  EXPECT_EQ(warpgroupColumns(sumLayout(64, 192, {4})), 192);
-  EXPECT_EQ(warpgroupColumns(sumLayout(64, 384, {4})), 192);
-  EXPECT_EQ(warpgroupColumns(sumLayout(64, 256, {4, 1, 2})), 128);
+  EXPECT_EQ(warpgroupColumns(accumulatorLayout(64, 192, {4})), 192);
+  EXPECT_EQ(warpgroupColumns(accumulatorLayout(64, 384, {4})), 192);
+  EXPECT_EQ(warpgroupColumns(accumulatorLayout(64, 256, {4, 1, 2})), 128);
 }
 
 TEST(Layout, CoversEveryElementEquallyOften) {
@@ -132,7 +132,7 @@ TEST(Layout, RejectsGapsAndOverlaps) {
 }
 
 TEST(Layout, DerivesMatrixMoves) {
-  Layout sum = sumLayout(64, 64, {.rows = 2, .columns = 2});
+  Layout sum = accumulatorLayout(64, 64, {.rows = 2, .columns = 2});
   auto transposed = [](const Layout &layout,
                        int64_t bits) -> std::optional<bool> {
     std::optional<MatrixMove> move = findMatrixMove(layout, bits);

@@ -1,4 +1,4 @@
-// The instructions that can compute a product, each declared once with the
+// The instructions that can compute a matmul, each declared once with the
 // capability that it needs. The plan picks among those that a document lists.
 
 #ifndef KILN_TARGET_INSTRUCTIONS_H
@@ -16,7 +16,7 @@ enum class Issuer : uint8_t { Thread, Warp, Warpgroup };
 /// `Fp8` and `I8` stand for either format, on either side.
 enum class OperandKind : uint8_t { F16, Bf16, Tf32, Fp8, Fp4, I8, Any };
 
-struct ProductInstruction {
+struct MatmulInstruction {
   std::string_view name;
   Issuer issuer;
   OperandKind operands;
@@ -45,8 +45,8 @@ struct ProductInstruction {
 };
 
 /// Every instruction, the fastest first.
-std::span<const ProductInstruction> productInstructions();
-const ProductInstruction *findProductInstruction(std::string_view name);
+std::span<const MatmulInstruction> matmulInstructions();
+const MatmulInstruction *findMatmulInstruction(std::string_view name);
 
 } // namespace kiln::target
 

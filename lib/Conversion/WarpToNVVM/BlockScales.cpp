@@ -11,7 +11,7 @@ namespace kiln::device {
 static constexpr int64_t kScalesPerWord = 4;
 
 // Either kind for fp4 takes MXFP4. These are the ones that CUTLASS uses.
-StringRef scaledKindOf(const target::ProductInstruction &instruction) {
+StringRef scaledKindOf(const target::MatmulInstruction &instruction) {
   if (instruction.operands == target::OperandKind::Fp8)
     return "mxf8f6f4.block_scale";
   return warp::hasSignedScales(instruction) || !instruction.usesTensorMemory()
@@ -81,8 +81,8 @@ ScaledFragment scaleFragment(KernelLowering &k, warp::DotOp op, unsigned side,
 
 Registers multiplyScaled(CodeBuilder &b, warp::DotOp op,
                          const ScaledFragment &lhs, const ScaledFragment &rhs,
-                         const Registers &sum) {
-  const target::ProductInstruction &instruction = op.getDeclaration();
+                         const Registers &accumulator) {
+  const target::MatmulInstruction &instruction = op.getDeclaration();
   Registers inputs = lhs.codes;
   inputs.append(rhs.codes);
   inputs.append({lhs.scales, rhs.scales});
@@ -96,7 +96,7 @@ Registers multiplyScaled(CodeBuilder &b, warp::DotOp op,
                     warp::hasSignedScales(instruction) ? "ue4m3" : "ue8m0",
                     operandList(0, 4), operandList(4, 4), operandList(8, 2),
                     "{0, 0}"),
-      sum, inputs);
+      accumulator, inputs);
 }
 
 } // namespace kiln::device

@@ -13,7 +13,7 @@ namespace kiln::device {
 inline constexpr int64_t kScaleSigns = 0x80808080;
 
 /// The instruction's `.kind` with ".block_scale", such as "mxf4.block_scale".
-llvm::StringRef scaledKindOf(const target::ProductInstruction &instruction);
+llvm::StringRef scaledKindOf(const target::MatmulInstruction &instruction);
 
 struct ScalePlace {
   int64_t word = 0;
@@ -54,7 +54,7 @@ ScaledFragment scaleFragment(KernelLowering &k, warp::DotOp op, unsigned side,
 /// One block-scaled `mma.sync` on a 16 x 8 piece of the accumulator.
 Registers multiplyScaled(CodeBuilder &b, warp::DotOp op,
                          const ScaledFragment &lhs, const ScaledFragment &rhs,
-                         const Registers &sum);
+                         const Registers &accumulator);
 
 } // namespace kiln::device
 

@@ -14,10 +14,10 @@ kiln_component(KilnWarpToNVVM
   Lanewise.cpp
   LateWaits.cpp
   LongChains.cpp
+  Matmuls.cpp
   MmaRole.cpp
   Parts.cpp
   Printing.cpp
-  Products.cpp
   RaggedRows.cpp
   Reductions.cpp
   Relayout.cpp
@@ -33,6 +33,6 @@ kiln_component(KilnWarpToNVVM
   TensorMemory.cpp
   ThreadCopies.cpp
   WarpToNVVM.cpp
-  WarpgroupProducts.cpp
+  WarpgroupMatmuls.cpp
   Wgmma.cpp
   LINK KilnFusionDialect KilnWarpAnalysis)

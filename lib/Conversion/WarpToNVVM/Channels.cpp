@@ -134,7 +134,7 @@ void arriveAsWarp(KernelLowering &k, Value barrier, int64_t blocks = 0) {
 /// The warp elects the same lane each time, so that one has issued the matmuls.
 /// The election also keeps the other lanes from missing a phase.
 void commitAsRole(KernelLowering &k, Value barrier, warp::RingOp ring) {
-  k.asLeader([&] { commitProducts(k, barrier, ring.getMulticast()); });
+  k.asLeader([&] { commitMatmuls(k, barrier, ring.getMulticast()); });
 }
 
 int64_t countBytesOfTma(warp::ChannelOp channel) {

@@ -2,8 +2,8 @@
 
 #include "Descriptors.h"
 
+#include "kiln/Dialect/Warp/Analysis/Matmuls.h"
 #include "kiln/Dialect/Warp/Analysis/MmaRole.h"
-#include "kiln/Dialect/Warp/Analysis/Products.h"
 #include "kiln/Layout/Fragments.h"
 
 using namespace mlir;

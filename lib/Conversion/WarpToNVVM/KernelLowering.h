@@ -252,7 +252,7 @@ void lower(KernelLowering &k, warp::PartOp op);
 void lower(KernelLowering &k, warp::PartsOp op);
 void lower(KernelLowering &k, warp::ReducePartsOp op);
 
-// Products.cpp, Wgmma.cpp
+// Matmuls.cpp, Wgmma.cpp
 void lower(KernelLowering &k, warp::DotOp op);
 void lowerWgmma(KernelLowering &k, warp::DotOp op);
 void lower(KernelLowering &k, warp::DotWaitOp op);

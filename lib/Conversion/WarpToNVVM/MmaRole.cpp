@@ -51,12 +51,12 @@ void TensorMemory::lowerForRole(warp::DotOp op) {
   int64_t rows = warp::TensorShare::of(layout)->rows;
   warp::TensorShare whole{rows, layout.getExtent(0) / rows,
                           layout.getExtent(1)};
-  TensorProduct product{op, whole, chooseWidth(op, whole.columns), {}};
+  TensorMatmul matmul{op, whole, chooseWidth(op, whole.columns), {}};
   for (int64_t band = 0; band < whole.bands; ++band)
-    product.bands.push_back(bandAddress(warp::ringOf(zeros.getChannel()),
-                                        buffer, rows, b.i32(band)));
+    matmul.bands.push_back(bandAddress(warp::ringOf(zeros.getChannel()), buffer,
+                                       rows, b.i32(band)));
   Value accumulates = LLVM::LoadOp::create(b, b.getI1Type(), isWritten);
-  k.asLeader([&] { product.issue(k, accumulates); });
+  k.asLeader([&] { matmul.issue(k, accumulates); });
   LLVM::StoreOp::create(b, b.integer(b.getI1Type(), 1), isWritten);
 }
 

@@ -35,7 +35,7 @@ void fenceAfterSync(KernelLowering &k) {
   k.b.ptx("tcgen05.fence::after_thread_sync;", {}, {});
 }
 
-void commitProducts(KernelLowering &k, Value barrier, bool multicast) {
+void commitMatmuls(KernelLowering &k, Value barrier, bool multicast) {
   Registers inputs = {k.sharedAddress(barrier)};
   if (multicast)
     inputs.push_back(
@@ -47,7 +47,7 @@ void commitProducts(KernelLowering &k, Value barrier, bool multicast) {
 }
 
 static std::string kindOf(warp::DotOp op) {
-  const target::ProductInstruction &instruction = op.getDeclaration();
+  const target::MatmulInstruction &instruction = op.getDeclaration();
   if (!op.getScales().empty())
     return llvm::formatv("{0}.block{1}", scaledKindOf(instruction),
                          instruction.scaleBlock);
@@ -88,7 +88,7 @@ int64_t operandOffset(warp::DotOp op, int64_t band, int64_t depth) {
          op.getDeclaration().depth * warp::kOperandColumns;
 }
 
-void TensorProduct::issue(KernelLowering &k, Value accumulates) const {
+void TensorMatmul::issue(KernelLowering &k, Value accumulates) const {
   constexpr int64_t kNegateA = 1 << 13, kScaleIdA = 1 << 29, kScaleIdB = 1 << 4;
   CodeBuilder &b = k.b;
   warp::DotOp dot = op;

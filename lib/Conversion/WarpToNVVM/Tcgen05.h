@@ -24,11 +24,11 @@ void fenceAfterSync(KernelLowering &k);
 
 /// Arrives at the mbarrier at the offset `barrier` once this thread's matmuls
 /// have ended. With `multicast`, it does so in each block of the cluster.
-void commitProducts(KernelLowering &k, mlir::Value barrier, bool multicast);
+void commitMatmuls(KernelLowering &k, mlir::Value barrier, bool multicast);
 
 /// The part of a matmul that one thread issues, and where its tiles lie in
 /// tensor memory.
-struct TensorProduct {
+struct TensorMatmul {
   /// Issues it for all of K. If `accumulates` is false, it ignores what the
   /// accumulator holds.
   void issue(KernelLowering &k, mlir::Value accumulates) const;

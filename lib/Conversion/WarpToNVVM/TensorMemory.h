@@ -70,7 +70,7 @@ private:
   /// Waits for all but the last `pending` commits.
   void waitFor(int64_t pending);
 
-  // WarpgroupProducts.cpp
+  // WarpgroupMatmuls.cpp
   void lowerForGroups(warp::DotOp op);
   void storeOperand(warp::DotOp op);
   Scales storeScales(warp::DotOp op);

@@ -8,7 +8,7 @@
 #include "LateWaits.h"
 #include "TensorMemory.h"
 #include "kiln/Dialect/Tile/Transforms/Queries.h"
-#include "kiln/Dialect/Warp/Analysis/Products.h"
+#include "kiln/Dialect/Warp/Analysis/Matmuls.h"
 #include "kiln/Layout/Fragments.h"
 
 #include "llvm/Support/FormatVariadic.h"
@@ -176,7 +176,7 @@ private:
   warp::DotOp op;
   /// `op`, and the matmul that is joined to it.
   SmallVector<warp::DotOp, 2> parts = {op};
-  const target::ProductInstruction &instruction;
+  const target::MatmulInstruction &instruction;
   const Layout &layout;
   int64_t columns;
   std::optional<Descriptors> lhs;

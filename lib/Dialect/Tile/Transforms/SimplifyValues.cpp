@@ -81,7 +81,7 @@ LogicalResult splatConstant(arith::ConstantOp op, PatternRewriter &rewriter) {
 }
 
 template <typename AddOp>
-LogicalResult addInsideProduct(AddOp add, PatternRewriter &rewriter) {
+LogicalResult addInsideMatmul(AddOp add, PatternRewriter &rewriter) {
   for (unsigned side : {1, 0}) {
     auto dot = add->getOperand(side).template getDefiningOp<DotOp>();
     if (!dot || !dot->hasOneUse() || !isZero(dot.getAddend()) ||
@@ -104,8 +104,8 @@ struct SimplifyValues : impl::SimplifyValuesBase<SimplifyValues> {
     patterns.add(reshapeSplat<ReshapeOp>);
     patterns.add(reshapeSplat<TransposeOp>);
     patterns.add(splatConstant);
-    patterns.add(addInsideProduct<arith::AddFOp>);
-    patterns.add(addInsideProduct<arith::AddIOp>);
+    patterns.add(addInsideMatmul<arith::AddFOp>);
+    patterns.add(addInsideMatmul<arith::AddIOp>);
     addSlicePatterns(patterns);
     if (failed(applyPatternsGreedily(
             getOperation(), std::move(patterns),

@@ -97,11 +97,11 @@ static LogicalResult sliceInsideLoad(SliceOp slice, PatternRewriter &rewriter) {
 }
 
 /// Whether `tile` is matmuls that nothing else uses, stacked on any axes.
-static bool isStackOfProducts(Value tile) {
+static bool isStackOfMatmuls(Value tile) {
   auto stack = tile.getDefiningOp<StackOp>();
   return stack && stack->hasOneUse() &&
          llvm::all_of(stack.getInputs(), [](Value part) {
-           return part.getDefiningOp<DotOp>() || isStackOfProducts(part);
+           return part.getDefiningOp<DotOp>() || isStackOfMatmuls(part);
          });
 }
 
@@ -109,7 +109,7 @@ template <typename AddOp>
 static LogicalResult addInsideStack(AddOp add, PatternRewriter &rewriter) {
   for (unsigned side : {1, 0}) {
     Value stacked = add->getOperand(side);
-    if (!isStackOfProducts(stacked))
+    if (!isStackOfMatmuls(stacked))
       continue;
     SmallVector<Value> sums;
     for (Value part : stacked.getDefiningOp()->getOperands()) {

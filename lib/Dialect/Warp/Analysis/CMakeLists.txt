@@ -8,9 +8,9 @@ kiln_component(KilnWarpAnalysis
   Epilogue.cpp
   Kernel.cpp
   Loop.cpp
+  Matmuls.cpp
   MmaRole.cpp
   Patterns.cpp
-  Products.cpp
   Ranges.cpp
   Registers.cpp
   ScaledOperands.cpp

@@ -5,7 +5,7 @@
 #include "kiln/Dialect/Tile/Transforms/Queries.h"
 #include "kiln/Dialect/Warp/Analysis/Channels.h"
 #include "kiln/Dialect/Warp/Analysis/Kernel.h"
-#include "kiln/Dialect/Warp/Analysis/Products.h"
+#include "kiln/Dialect/Warp/Analysis/Matmuls.h"
 
 #include "mlir/IR/Iterators.h"
 
@@ -47,7 +47,7 @@ static Value storageOf(Value tile) {
 /// The fragments of `mma.sync`, or the partial sums of an instruction whose own
 /// accumulator is too narrow.
 static int64_t countTemporaries(DotOp dot) {
-  const target::ProductInstruction &instruction = dot.getDeclaration();
+  const target::MatmulInstruction &instruction = dot.getDeclaration();
   int64_t half = countWords(dot.getType()) / 2;
   return (instruction.issuer != target::Issuer::Warpgroup ? half : 0) +
          (needsPromotion(dot) ? half : 0);

@@ -6,8 +6,8 @@ using namespace mlir;
 
 namespace kiln::warp {
 
+using target::MatmulInstruction;
 using target::OperandKind;
-using target::ProductInstruction;
 
 static bool isFp4(const ScaledOperand &operand) {
   return isa<Float4E2M1FNType>(getElementTypeOrSelf(operand.codes));
@@ -45,8 +45,7 @@ std::optional<ScaledOperands> ScaledOperands::find(tile::DotOp dot) {
   return ScaledOperands{{*lhs, *rhs}, dot.getLhs().getType().getDimSize(1)};
 }
 
-static bool takes(const ProductInstruction &instruction,
-                  ScaledOperand operand) {
+static bool takes(const MatmulInstruction &instruction, ScaledOperand operand) {
   if (instruction.operands == OperandKind::Fp4 && !isFp4(operand))
     return false;
   return !operand.scaling ||
@@ -55,11 +54,11 @@ static bool takes(const ProductInstruction &instruction,
               scaleTypeOf(operand.codes.getContext(), instruction));
 }
 
-SmallVector<const ProductInstruction *>
+SmallVector<const MatmulInstruction *>
 ScaledOperands::findInstructions(const target::Architecture &target) const {
-  SmallVector<const ProductInstruction *> found;
+  SmallVector<const MatmulInstruction *> found;
   for (OperandKind kind : {OperandKind::Fp4, OperandKind::Fp8})
-    for (const ProductInstruction &each : target::productInstructions())
+    for (const MatmulInstruction &each : target::matmulInstructions())
       if (each.operands == kind && each.scaleBlock > 0 &&
           target.has(*each.needs) && depth % each.depth == 0 &&
           takes(each, sides[0]) && takes(each, sides[1]))
@@ -67,7 +66,7 @@ ScaledOperands::findInstructions(const target::Architecture &target) const {
   return found;
 }
 
-Type scaleTypeOf(MLIRContext *context, const ProductInstruction &instruction) {
+Type scaleTypeOf(MLIRContext *context, const MatmulInstruction &instruction) {
   if (hasSignedScales(instruction))
     return Float8E4M3FNType::get(context);
   return Float8E8M0FNUType::get(context);

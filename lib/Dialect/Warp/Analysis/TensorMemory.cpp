@@ -44,14 +44,15 @@ std::optional<TensorShare> TensorShare::of(const Layout &accumulator) {
     return std::nullopt;
   int64_t rows = accumulator.getExtent(0), columns = accumulator.getExtent(1);
   int64_t ownRows = rows / (grid.rows / kWarpsPerGroup);
-  if (accumulator == tensorSumLayout(rows, columns,
-                                     accumulator.countThreads() / kGroupThreads,
-                                     kFragmentColumns))
+  if (accumulator ==
+      tensorAccumulatorLayout(rows, columns,
+                              accumulator.countThreads() / kGroupThreads,
+                              kFragmentColumns))
     return TensorShare{kTensorLanes, ownRows / kTensorLanes,
                        columns / grid.columns};
   grid.warpsPerUnit = kWarpsPerGroup;
   grid.rows /= kWarpsPerGroup;
-  if (accumulator == sumLayout(rows, columns, grid))
+  if (accumulator == accumulatorLayout(rows, columns, grid))
     return TensorShare{kTensorLanes / 2, 2 * ownRows / kTensorLanes,
                        columns / grid.columns};
   return std::nullopt;
@@ -61,7 +62,7 @@ Layout widenBands(const Layout &accumulator, bool mayCutRows) {
   int64_t groups = accumulator.countThreads() / kGroupThreads;
   int64_t rows = accumulator.getExtent(0), columns = accumulator.getExtent(1);
   // CUTLASS gives such an instruction only multiples of 16 columns.
-  Layout wide = tensorSumLayout(rows, columns, groups, 16);
+  Layout wide = tensorAccumulatorLayout(rows, columns, groups, 16);
   bool fits = wide.getExtent(0) == rows && wide.getExtent(1) == columns;
   return fits && (mayCutRows || gridOfWarps(wide).columns == 1) ? wide
                                                                 : accumulator;

@@ -40,8 +40,8 @@ LogicalResult RolesOp::verify() {
   return success();
 }
 
-const target::ProductInstruction &DotOp::getDeclaration() {
-  return *target::findProductInstruction(getInstruction());
+const target::MatmulInstruction &DotOp::getDeclaration() {
+  return *target::findMatmulInstruction(getInstruction());
 }
 
 std::array<int64_t, 2> DotOp::getOrigin(unsigned side) {
@@ -116,7 +116,7 @@ static LogicalResult verifyScales(DotOp dot) {
 }
 
 LogicalResult DotOp::verify() {
-  if (!target::findProductInstruction(getInstruction()))
+  if (!target::findMatmulInstruction(getInstruction()))
     return emitOpError("names an unknown instruction");
   if (getDepth() == 0 || getDepth() % getDeclaration().depth != 0)
     return emitOpError("needs a depth that is a multiple of the instruction's");
@@ -127,7 +127,7 @@ LogicalResult DotOp::verify() {
     if (origin && (origin->size() != 2 || !isa<BufferType>(operand.getType())))
       return emitOpError("takes a row and a column as the origin of a buffer");
   if (getJoined() && !canJoinNext())
-    return emitOpError("is joined to no product that its instruction reaches");
+    return emitOpError("is joined to no matmul that its instruction reaches");
   return verifyScales(*this);
 }
 

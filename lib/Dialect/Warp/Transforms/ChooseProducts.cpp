@@ -8,7 +8,7 @@
 #include "kiln/Dialect/Warp/Analysis/Decision.h"
 #include "kiln/Dialect/Warp/Analysis/Kernel.h"
 #include "kiln/Dialect/Warp/Analysis/Loop.h"
-#include "kiln/Dialect/Warp/Analysis/Products.h"
+#include "kiln/Dialect/Warp/Analysis/Matmuls.h"
 #include "kiln/Dialect/Warp/Analysis/TensorMemory.h"
 #include "kiln/Dialect/Warp/Transforms/Passes.h"
 #include "kiln/Layout/Fragments.h"
@@ -26,8 +26,8 @@ namespace kiln::warp {
 namespace {
 
 using target::Issuer;
+using target::MatmulInstruction;
 using target::OperandKind;
-using target::ProductInstruction;
 
 constexpr int64_t kSwap[] = {1, 0};
 
@@ -41,19 +41,19 @@ StringRef whyNotWarpgroup(tile::DotOp dot) {
   if (shape[1 - longer] <= 16 &&
       isa_and_present<tile::ConvertOp>(
           stripTransposes(dot->getOperand(longer)).first.getDefiningOp()))
-    return "converting the large operand takes longer than the narrow product";
+    return "converting the large operand takes longer than the narrow matmul";
   return {};
 }
 
 /// Whether `instruction` exists only with 128 rows, and with its scales in
 /// tensor memory.
-bool needsWideBands(const ProductInstruction &instruction) {
+bool needsWideBands(const MatmulInstruction &instruction) {
   return instruction.usesTensorMemory() && instruction.scaleBlock > 0;
 }
 
 /// Why such an instruction does not suit `dot`, or nothing.
 StringRef whyNotWideBands(tile::DotOp dot,
-                          const ProductInstruction &instruction) {
+                          const MatmulInstruction &instruction) {
   ArrayRef<int64_t> shape = dot.getType().getShape();
   if (*llvm::max_element(shape) <= kTensorLanes / 2)
     return "the tile fills half its rows or less";
@@ -68,7 +68,7 @@ StringRef whyNotWideBands(tile::DotOp dot,
   return {};
 }
 
-const ProductInstruction *
+const MatmulInstruction *
 findScaledInstruction(tile::DotOp dot, const ScaledOperands &operands,
                       const target::Architecture &target, Decision &decision) {
   for (const auto *candidate : operands.findInstructions(target)) {
@@ -80,10 +80,10 @@ findScaledInstruction(tile::DotOp dot, const ScaledOperands &operands,
   return nullptr;
 }
 
-const ProductInstruction *findInstruction(tile::DotOp dot, OperandKind kind,
-                                          const target::Architecture &target,
-                                          Decision &decision) {
-  for (const ProductInstruction &candidate : target::productInstructions()) {
+const MatmulInstruction *findInstruction(tile::DotOp dot, OperandKind kind,
+                                         const target::Architecture &target,
+                                         Decision &decision) {
+  for (const MatmulInstruction &candidate : target::matmulInstructions()) {
     // What no hardware has run is not missed where a target lacks it.
     if (candidate.operands != kind || needsWideBands(candidate) ||
         (candidate.isUnproven() && !target.has(*candidate.needs)) ||
@@ -98,9 +98,9 @@ const ProductInstruction *findInstruction(tile::DotOp dot, OperandKind kind,
   return nullptr;
 }
 
-const ProductInstruction &chooseInstruction(tile::DotOp dot,
-                                            const target::Architecture &target,
-                                            Decision &decision) {
+const MatmulInstruction &chooseInstruction(tile::DotOp dot,
+                                           const target::Architecture &target,
+                                           Decision &decision) {
   OperandKind kind = operandKindOf(getElementTypeOrSelf(dot.getLhs()));
   if (const auto *native = findInstruction(dot, kind, target, decision))
     return *native;
@@ -123,8 +123,8 @@ const ProductInstruction &chooseInstruction(tile::DotOp dot,
 
 /// The shape by which warps are counted. A band of 128 rows counts as one of 64
 /// with twice the columns, since one warpgroup issues it.
-ProductShape shapeFor(const ProductInstruction &instruction, int64_t rows,
-                      int64_t columns) {
+MatmulShape shapeFor(const MatmulInstruction &instruction, int64_t rows,
+                     int64_t columns) {
   if (!needsWideBands(instruction))
     return {instruction.issuer, rows, columns};
   return {instruction.issuer,
@@ -144,7 +144,7 @@ bool feedsLeftOperand(tile::DotOp dot) {
 }
 
 /// Why the transpose is the better matmul to compute, or nothing.
-StringRef whyTranspose(tile::DotOp dot, const ProductInstruction &instruction,
+StringRef whyTranspose(tile::DotOp dot, const MatmulInstruction &instruction,
                        bool chained) {
   ArrayRef<int64_t> shape = dot.getType().getShape();
   int64_t plain = shapeFor(instruction, shape[0], shape[1]).getPaddedArea();
@@ -214,14 +214,14 @@ LogicalResult carryTransposed(scf::ForOp loop, PatternRewriter &rewriter) {
 }
 
 layout::Layout chooseLayout(tile::DotOp dot,
-                            const ProductInstruction &instruction,
-                            ProductShape shape, int64_t warps, bool chained) {
+                            const MatmulInstruction &instruction,
+                            MatmulShape shape, int64_t warps, bool chained) {
   // A warp's lanes hold the scales of 32 columns.
   if (needsWideBands(instruction))
-    return layout::tensorSumLayout(
+    return layout::tensorAccumulatorLayout(
         dot.getType().getDimSize(0), dot.getType().getDimSize(1),
         warps / layout::kWarpsPerGroup, layout::kWarpSize);
-  layout::Layout layout = chooseSumLayout(shape, warps, chained);
+  layout::Layout layout = chooseAccumulatorLayout(shape, warps, chained);
   // Warpgroups that share rows would each compute the left operand.
   return instruction.usesTensorMemory()
              ? widenBands(layout, !chained && findCopyableLoad(dot.getLhs()))
@@ -232,16 +232,16 @@ LogicalResult chooseProducts(gpu::GPUFuncOp kernel,
                              const target::Architecture &target) {
   SmallVector<tile::DotOp> dots = collect<tile::DotOp>(kernel);
   bool chained = isChained(dots);
-  SmallVector<const ProductInstruction *> instructions;
-  SmallVector<ProductShape> shapes;
+  SmallVector<const MatmulInstruction *> instructions;
+  SmallVector<MatmulShape> shapes;
   SmallVector<SmallVector<Value, 2>> allScales;
   for (tile::DotOp &dot : dots) {
     Decision decision(dot, "product");
     std::optional<ScaledOperands> operands = ScaledOperands::find(dot);
-    const ProductInstruction *scaled =
+    const MatmulInstruction *scaled =
         operands ? findScaledInstruction(dot, *operands, target, decision)
                  : nullptr;
-    const ProductInstruction &chosen =
+    const MatmulInstruction &chosen =
         scaled ? *scaled : chooseInstruction(dot, target, decision);
     SmallVector<Value, 2> &scales = allScales.emplace_back();
     if (scaled)

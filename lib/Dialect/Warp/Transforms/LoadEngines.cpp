@@ -10,7 +10,7 @@
 #include "kiln/Dialect/Warp/Analysis/Channels.h"
 #include "kiln/Dialect/Warp/Analysis/Decision.h"
 #include "kiln/Dialect/Warp/Analysis/Kernel.h"
-#include "kiln/Dialect/Warp/Analysis/Products.h"
+#include "kiln/Dialect/Warp/Analysis/Matmuls.h"
 
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "llvm/Support/CheckedArithmetic.h"

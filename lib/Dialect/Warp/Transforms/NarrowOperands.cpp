@@ -4,7 +4,7 @@
 
 #include "kiln/Dialect/Warp/Analysis/Kernel.h"
 #include "kiln/Dialect/Warp/Analysis/Loop.h"
-#include "kiln/Dialect/Warp/Analysis/Products.h"
+#include "kiln/Dialect/Warp/Analysis/Matmuls.h"
 
 using namespace mlir;
 
@@ -53,10 +53,10 @@ std::optional<Reordering> reorderDepth(DotOp dot) {
 /// All of a thread's rows as neighbours.
 std::optional<Reordering> reorderRows(DotOp dot) {
   constexpr int64_t kLanes = 8;
-  layout::Layout sum = dot.getLayout().getValue();
+  layout::Layout accumulator = dot.getLayout().getValue();
   int64_t rows = tile::shapeOf(dot.getLhs().getType())[0];
-  int64_t own = sum.collapse(1).countRegisters();
-  if (sum.getExtent(0) != rows)
+  int64_t own = accumulator.collapse(1).countRegisters();
+  if (accumulator.getExtent(0) != rows)
     return std::nullopt;
   Reordering order{{rows / (kLanes * own), kLanes, own, 1}};
   dot.getAddendMutable().set(order.apply(dot.getAddend(), 0));

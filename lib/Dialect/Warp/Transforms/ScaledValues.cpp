@@ -56,7 +56,7 @@ static void eraseWidening(Value tile) {
 }
 
 SmallVector<Value, 2> takeCodes(tile::DotOp dot, const ScaledOperands &operands,
-                                const target::ProductInstruction &instruction) {
+                                const target::MatmulInstruction &instruction) {
   ImplicitLocOpBuilder b(dot.getLoc(), dot);
   SmallVector<Value, 2> scales;
   for (unsigned side : {0, 1}) {

@@ -16,7 +16,7 @@ void decodeScaledValues(mlir::gpu::GPUFuncOp kernel);
 /// them, and gives the scales of each side. Codes without any get scales of 1.
 llvm::SmallVector<mlir::Value, 2>
 takeCodes(tile::DotOp dot, const ScaledOperands &operands,
-          const target::ProductInstruction &instruction);
+          const target::MatmulInstruction &instruction);
 
 } // namespace kiln::warp
 

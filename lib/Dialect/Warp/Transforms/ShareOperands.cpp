@@ -5,7 +5,7 @@
 #include "kiln/Dialect/Tile/Transforms/DeadOps.h"
 #include "kiln/Dialect/Warp/Analysis/Channels.h"
 #include "kiln/Dialect/Warp/Analysis/Kernel.h"
-#include "kiln/Dialect/Warp/Analysis/Products.h"
+#include "kiln/Dialect/Warp/Analysis/Matmuls.h"
 #include "kiln/Dialect/Warp/Analysis/Scratch.h"
 #include "kiln/Dialect/Warp/Analysis/SharedMemory.h"
 #include "kiln/Dialect/Warp/Transforms/Passes.h"

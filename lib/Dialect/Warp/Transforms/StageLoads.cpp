@@ -9,7 +9,7 @@
 #include "kiln/Dialect/Warp/Analysis/Accesses.h"
 #include "kiln/Dialect/Warp/Analysis/Channels.h"
 #include "kiln/Dialect/Warp/Analysis/Kernel.h"
-#include "kiln/Dialect/Warp/Analysis/Products.h"
+#include "kiln/Dialect/Warp/Analysis/Matmuls.h"
 #include "kiln/Dialect/Warp/Transforms/Passes.h"
 
 using namespace mlir;

@@ -188,14 +188,14 @@ bool stage(AccessOpInterface store, bool alone,
 LogicalResult stageStores(gpu::GPUFuncOp kernel,
                           const target::Architecture &target) {
   // Without matmuls, tiles are in layouts that suit memory or are small.
-  bool hasProducts = !collect<DotOp>(kernel).empty();
+  bool hasMatmuls = !collect<DotOp>(kernel).empty();
   auto accesses = collect<AccessOpInterface>(kernel);
   SmallVector<Operation *> staged;
   for (AccessOpInterface access : accesses) {
     if (!isa<tile::StoreOp, tile::AtomicOp>(access))
       continue;
     Decision decision(access, isa<tile::AtomicOp>(access) ? "atomic" : "store");
-    if (hasProducts && tile::isTile(storedBy(access)) &&
+    if (hasMatmuls && tile::isTile(storedBy(access)) &&
         stage(access, isAlone(access, accesses), target, decision))
       staged.push_back(access);
     else

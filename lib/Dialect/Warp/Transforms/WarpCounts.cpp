@@ -16,14 +16,15 @@ using llvm::divideCeilSigned;
 
 namespace kiln::warp {
 
-/// The sums that a thread can hold with room left for addresses and operands.
-static constexpr int64_t kSumRegisters = 192;
+/// The accumulators that a thread can hold with room left for addresses and
+/// operands.
+static constexpr int64_t kAccumulatorRegisters = 192;
 
-int64_t ProductShape::getWarpsPerUnit() const {
+int64_t MatmulShape::getWarpsPerUnit() const {
   return issuer == Issuer::Warpgroup ? kWarpsPerGroup : 1;
 }
 
-int64_t ProductShape::getPaddedArea() const {
+int64_t MatmulShape::getPaddedArea() const {
   if (issuer == Issuer::Thread)
     return rows * columns;
   return static_cast<int64_t>(
@@ -68,7 +69,7 @@ static bool reducesState(gpu::GPUFuncOp kernel, int64_t lanes) {
       });
 }
 
-int64_t warpsWithoutProducts(gpu::GPUFuncOp kernel, int64_t lanes) {
+int64_t warpsWithoutMatmuls(gpu::GPUFuncOp kernel, int64_t lanes) {
   constexpr int64_t kMostStateRegisters = 128;
   if (lanes <= kMostStateRegisters * kWarpSize && reducesState(kernel, lanes))
     return 1;
@@ -86,22 +87,22 @@ int64_t warpsWithoutProducts(gpu::GPUFuncOp kernel, int64_t lanes) {
 
 /// About how many accumulator elements are live at once. Those of one loop are
 /// all taken to be. Outside loops, one matmul's result feeds the next.
-static int64_t estimateLiveArea(ArrayRef<ProductShape> products) {
+static int64_t estimateLiveArea(ArrayRef<MatmulShape> matmuls) {
   DenseMap<Operation *, int64_t> inLoop;
   int64_t most = 0, before = 0;
-  for (ProductShape product : products) {
-    int64_t area = product.getPaddedArea();
-    if (product.loop)
-      most = std::max(most, before = inLoop[product.loop] += area);
+  for (MatmulShape matmul : matmuls) {
+    int64_t area = matmul.getPaddedArea();
+    if (matmul.loop)
+      most = std::max(most, before = inLoop[matmul.loop] += area);
     else
       most = std::max(most, std::exchange(before, area) + area);
   }
   return most;
 }
 
-int64_t warpsForProducts(ArrayRef<ProductShape> products, bool chained) {
-  const ProductShape &largest =
-      *llvm::max_element(products, [](ProductShape a, ProductShape b) {
+int64_t warpsForMatmuls(ArrayRef<MatmulShape> matmuls, bool chained) {
+  const MatmulShape &largest =
+      *llvm::max_element(matmuls, [](MatmulShape a, MatmulShape b) {
         return a.getPaddedArea() < b.getPaddedArea();
       });
   int64_t area = largest.getPaddedArea();
@@ -110,7 +111,7 @@ int64_t warpsForProducts(ArrayRef<ProductShape> products, bool chained) {
         divideCeilSigned(largest.rows, kFragmentRows * kWarpsPerGroup);
     int64_t groups = bands % 2 == 0 ? 2 : std::min<int64_t>(bands, 3);
     if (groups == 1 &&
-        estimateLiveArea(products) > kSumRegisters * kGroupThreads)
+        estimateLiveArea(matmuls) > kAccumulatorRegisters * kGroupThreads)
       groups = 2;
     return groups * kWarpsPerGroup;
   }
@@ -121,32 +122,32 @@ int64_t warpsForProducts(ArrayRef<ProductShape> products, bool chained) {
 }
 
 int64_t chooseWarps(gpu::GPUFuncOp kernel, const target::Architecture &target,
-                    ArrayRef<ProductShape> products, bool chained) {
+                    ArrayRef<MatmulShape> matmuls, bool chained) {
   int64_t unit = 1;
-  for (ProductShape product : products)
-    unit = std::max(unit, product.getWarpsPerUnit());
-  int64_t warps = products.empty()
-                      ? warpsWithoutProducts(kernel, mostLanes(kernel))
-                      : warpsForProducts(products, chained);
+  for (MatmulShape matmul : matmuls)
+    unit = std::max(unit, matmul.getWarpsPerUnit());
+  int64_t warps = matmuls.empty()
+                      ? warpsWithoutMatmuls(kernel, mostLanes(kernel))
+                      : warpsForMatmuls(matmuls, chained);
   if (unit == kWarpsPerGroup && suitsTwoSmallBlocks(kernel))
     warps = unit;
   // A phase has one block on an SM, whose warps are there in any case.
   bool isPhase = kernel->getParentOp()->hasAttr(fusion::kPhaseAttr);
-  if (isPhase && products.empty())
+  if (isPhase && matmuls.empty())
     warps = std::max(warps, warpsFor(mostLanes(kernel), 8));
   // It finds its operands loaded already, and then waits for shared
   // memory. Warps without a fragment of their own would read them all again.
-  if (isPhase && target.has(target::Capability::Tma) && !products.empty() &&
+  if (isPhase && target.has(target::Capability::Tma) && !matmuls.empty() &&
       !chained) {
     int64_t area = 0;
-    for (ProductShape product : products)
-      area = std::max(area, product.getPaddedArea());
+    for (MatmulShape matmul : matmuls)
+      area = std::max(area, matmul.getPaddedArea());
     warps = std::min(warps,
                      divideCeilSigned(area, kFragmentRows * kFragmentColumns));
   }
   // A kernel with matmuls may need a warpgroup for its producer.
   int64_t most = target.limits.threadsPerBlock / kWarpSize;
-  if (!products.empty())
+  if (!matmuls.empty())
     most = std::min(most - kWarpsPerGroup, 4 * kWarpsPerGroup);
   warps = std::max(std::min(warps, most) / unit * unit, unit);
 
@@ -161,8 +162,8 @@ int64_t chooseWarps(gpu::GPUFuncOp kernel, const target::Architecture &target,
         decision.require(asked % unit == 0, hint,
                          "WGMMA is issued by whole groups of four warps") &&
         decision.require(
-            asked >=
-                std::min(warps, warpsFor(mostLanes(kernel), kSumRegisters)),
+            asked >= std::min(warps, warpsFor(mostLanes(kernel),
+                                              kAccumulatorRegisters)),
             hint, "its threads have too few registers for the largest tile"))
       warps = asked;
     decision.choose("warps=" + Twine(warps));
@@ -170,32 +171,33 @@ int64_t chooseWarps(gpu::GPUFuncOp kernel, const target::Architecture &target,
   return warps;
 }
 
-Layout chooseSumLayout(ProductShape product, int64_t warps, bool chained) {
-  if (product.issuer == Issuer::Thread) {
+Layout chooseAccumulatorLayout(MatmulShape matmul, int64_t warps,
+                               bool chained) {
+  if (matmul.issuer == Issuer::Thread) {
     // Sixteen threads across, so that a thread's share is a block, not a
     // column.
-    int64_t vector = product.columns % 4 == 0 ? 4 : 1;
-    Layout strip = Layout::coalesced(
-        {product.rows, std::min(product.columns, 16 * vector)},
-        warps * kWarpSize, vector);
+    int64_t vector = matmul.columns % 4 == 0 ? 4 : 1;
+    Layout strip =
+        Layout::coalesced({matmul.rows, std::min(matmul.columns, 16 * vector)},
+                          warps * kWarpSize, vector);
     Digits registers(strip.getRegisters());
     int64_t width = strip.getExtent(1);
-    registers.push_back({1, divideCeilSigned(product.columns, width), width});
+    registers.push_back({1, divideCeilSigned(matmul.columns, width), width});
     return {2, registers, strip.getThreads()};
   }
 
-  int64_t unitWarps = product.getWarpsPerUnit(), units = warps / unitWarps;
+  int64_t unitWarps = matmul.getWarpsPerUnit(), units = warps / unitWarps;
   UnitGrid best;
   std::optional<std::array<int64_t, 3>> bestCost;
   for (int64_t rows = 1; rows <= units; ++rows) {
     for (int64_t columns = 1; rows * columns <= units; ++columns) {
       if (units % (rows * columns) != 0)
         continue;
-      ProductShape share{product.issuer, divideCeilSigned(product.rows, rows),
-                         divideCeilSigned(product.columns, columns)};
+      MatmulShape share{matmul.issuer, divideCeilSigned(matmul.rows, rows),
+                        divideCeilSigned(matmul.columns, columns)};
       // `mma.sync` loads both operands into each warp: square shares load
       // least.
-      bool wholeRows = chained || product.issuer == Issuer::Warpgroup;
+      bool wholeRows = chained || matmul.issuer == Issuer::Warpgroup;
       std::array<int64_t, 3> cost = {
           share.getPaddedArea(),
           wholeRows ? columns : share.rows + share.columns, rows * columns};
@@ -205,7 +207,7 @@ Layout chooseSumLayout(ProductShape product, int64_t warps, bool chained) {
       }
     }
   }
-  return sumLayout(product.rows, product.columns, best);
+  return accumulatorLayout(matmul.rows, matmul.columns, best);
 }
 
 } // namespace kiln::warp

@@ -8,7 +8,7 @@
 namespace kiln::warp {
 
 /// A matmul as it will be issued, after any transposition.
-struct ProductShape {
+struct MatmulShape {
   target::Issuer issuer;
   int64_t rows;
   int64_t columns;
@@ -16,22 +16,23 @@ struct ProductShape {
   mlir::Operation *loop = nullptr;
 
   int64_t getWarpsPerUnit() const;
-  /// The size of the sum, with the rows and columns that instructions round to.
+  /// The size of the accumulator, with the rows and columns that instructions
+  /// round to.
   int64_t getPaddedArea() const;
 };
 
-/// `chained` says that a sum is reduced or multiplied again, which is cheapest
-/// when each warp holds whole rows.
+/// `chained` says that a result is reduced or multiplied again, which is
+/// cheapest when each warp holds whole rows.
 int64_t chooseWarps(mlir::gpu::GPUFuncOp kernel,
                     const target::Architecture &target,
-                    llvm::ArrayRef<ProductShape> products, bool chained);
+                    llvm::ArrayRef<MatmulShape> matmuls, bool chained);
 
 /// The same before any hint or limit. `lanes` is the size of the largest tile.
-int64_t warpsForProducts(llvm::ArrayRef<ProductShape> products, bool chained);
-int64_t warpsWithoutProducts(mlir::gpu::GPUFuncOp kernel, int64_t lanes);
+int64_t warpsForMatmuls(llvm::ArrayRef<MatmulShape> matmuls, bool chained);
+int64_t warpsWithoutMatmuls(mlir::gpu::GPUFuncOp kernel, int64_t lanes);
 
-layout::Layout chooseSumLayout(ProductShape product, int64_t warps,
-                               bool chained);
+layout::Layout chooseAccumulatorLayout(MatmulShape matmul, int64_t warps,
+                                       bool chained);
 
 } // namespace kiln::warp
 

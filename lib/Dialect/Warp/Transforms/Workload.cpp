@@ -6,7 +6,7 @@
 #include "kiln/Dialect/Warp/Analysis/Accesses.h"
 #include "kiln/Dialect/Warp/Analysis/Kernel.h"
 #include "kiln/Dialect/Warp/Analysis/Loop.h"
-#include "kiln/Dialect/Warp/Analysis/Products.h"
+#include "kiln/Dialect/Warp/Analysis/Matmuls.h"
 #include "kiln/Dialect/Warp/Analysis/Slice.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"

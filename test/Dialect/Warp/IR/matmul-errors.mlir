@@ -25,7 +25,7 @@ func.func @origin(%a: !buffer, %c: !sum) {
 }
 
 func.func @joined(%a: !buffer, %c: !sum) {
-  // expected-error @+1 {{is joined to no product that its instruction reaches}}
+  // expected-error @+1 {{is joined to no matmul that its instruction reaches}}
   %d = warp.dot "wgmma.bf16" %a, %a, %c {asynchronous, depth = 64, joined, layout = #accumulator}
       : !buffer, !buffer -> !sum
   return

@@ -26,7 +26,7 @@ struct ScaledOperands {
   /// The target's block-scaled instructions that have the types and the blocks
   /// for these operands, the fastest first. Those for fp8 take fp4 once it is
   /// widened.
-  llvm::SmallVector<const target::ProductInstruction *>
+  llvm::SmallVector<const target::MatmulInstruction *>
   findInstructions(const target::Architecture &target) const;
 
   std::array<ScaledOperand, 2> sides;
@@ -35,11 +35,11 @@ struct ScaledOperands {
 
 /// Whether the scales are `e4m3`. The instruction takes them without a sign, so
 /// the lowering has to apply that.
-inline bool hasSignedScales(const target::ProductInstruction &instruction) {
+inline bool hasSignedScales(const target::MatmulInstruction &instruction) {
   return instruction.scaleBlock == 16;
 }
 mlir::Type scaleTypeOf(mlir::MLIRContext *context,
-                       const target::ProductInstruction &instruction);
+                       const target::MatmulInstruction &instruction);
 
 } // namespace kiln::warp
 

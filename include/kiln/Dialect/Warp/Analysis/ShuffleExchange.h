@@ -2,7 +2,7 @@
 //
 // Such a change permutes digits among a warp's lanes and registers. First each
 // register digit that must become a lane is swapped with a lane: the two
-// threads that differ there trade half their registers. If the lanes are then
+// threads that differ there swap half their registers. If the lanes are then
 // in the wrong order, or some must still become registers, each word is fetched
 // from its lane by one more shuffle.
 //

@@ -41,7 +41,7 @@ def Warp_ShareOp : Warp_Op<"share"> {
 def Warp_RelayoutOp : Warp_Op<"relayout", [Pure]> {
   let summary = "The same lanes, in row-major order, under another layout";
   let description = [{
-    With `shuffle`, the threads of each warp trade their registers directly.
+    With `shuffle`, the threads of each warp exchange their registers directly.
     Otherwise the tile passes through shared memory, between barriers.
 
     ```mlir
@@ -167,9 +167,9 @@ def Warp_DotOp : Warp_Op<"dot", [AllTypesMatch<["addend", "result"]>]> {
   let summary = "A matmul by one instruction, from registers or buffers";
   let description = [{
     `instruction` names a row of the table of instructions, and `layout` is the
-    sum's. A buffer marked `transposed` holds its operand's transpose, and is
-    zero from the operand's K up to `depth`. With an origin, the operand is the
-    part of the buffer that begins at that row and column.
+    accumulator's. A buffer marked `transposed` holds its operand's transpose,
+    and is zero from the operand's K up to `depth`. With an origin, the operand
+    is the part of the buffer that begins at that row and column.
 
     An `asynchronous` matmul has only been issued. Its result may be the addend
     of another; any other use needs a `warp.dot_wait`. Its buffers stay in use
@@ -183,7 +183,7 @@ def Warp_DotOp : Warp_Op<"dot", [AllTypesMatch<["addend", "result"]>]> {
     K into as many equal blocks as it has columns.
 
     ```mlir
-    %next = warp.dot "wgmma.bf16" %a, %b, %sum
+    %next = warp.dot "wgmma.bf16" %a, %b, %acc
         {asynchronous, depth = 64, layout = #accumulator, rhs_transposed}
         : !warp.buffer<128x64xbf16, swizzled 128>, !warp.buffer<256x64xbf16, swizzled 128>
         -> tensor<128x256xf32, #accumulator>
@@ -203,7 +203,7 @@ def Warp_DotOp : Warp_Op<"dot", [AllTypesMatch<["addend", "result"]>]> {
     attr-dict `:` type($lhs) `,` type($rhs) `->` type($result)
   }];
   let extraClassDeclaration = [{
-    const ::kiln::target::ProductInstruction &getDeclaration();
+    const ::kiln::target::MatmulInstruction &getDeclaration();
     /// Whether operand `side`, 0 or 1, is a buffer that holds the transpose.
     bool isTransposed(unsigned side) {
       return side == 0 ? getLhsTransposed() : getRhsTransposed();

@@ -4,7 +4,7 @@
 #include "kiln/Dialect/Tile/Transforms/Queries.h"
 #include "kiln/Dialect/Warp/Analysis/Channels.h"
 #include "kiln/Dialect/Warp/Analysis/Kernel.h"
-#include "kiln/Dialect/Warp/Analysis/Products.h"
+#include "kiln/Dialect/Warp/Analysis/Matmuls.h"
 #include "kiln/Dialect/Warp/Analysis/Scratch.h"
 
 using namespace mlir;

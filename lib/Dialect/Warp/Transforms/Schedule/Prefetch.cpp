@@ -4,7 +4,7 @@
 #include "kiln/Dialect/Warp/Analysis/Accesses.h"
 #include "kiln/Dialect/Warp/Analysis/Channels.h"
 #include "kiln/Dialect/Warp/Analysis/Kernel.h"
-#include "kiln/Dialect/Warp/Analysis/Products.h"
+#include "kiln/Dialect/Warp/Analysis/Matmuls.h"
 
 using namespace mlir;
 
@@ -16,7 +16,7 @@ static constexpr int64_t kMostAccumulators = 128;
 /// Whether `dot` is `mma.sync` on a stage that a barrier hands over, and its
 /// accumulator goes straight round the loop.
 static bool canLagFragments(DotOp dot) {
-  const target::ProductInstruction &instruction = dot.getDeclaration();
+  const target::MatmulInstruction &instruction = dot.getDeclaration();
   auto wait = dot.getLhs().getDefiningOp<WaitOp>();
   return wait && dot.getRhs().getDefiningOp() == wait &&
          wait->getBlock() == dot->getBlock() &&

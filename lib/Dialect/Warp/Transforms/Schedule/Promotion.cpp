@@ -2,7 +2,7 @@
 
 #include "Scheduling.h"
 #include "kiln/Dialect/Tile/Transforms/Queries.h"
-#include "kiln/Dialect/Warp/Analysis/Products.h"
+#include "kiln/Dialect/Warp/Analysis/Matmuls.h"
 #include "kiln/Dialect/Warp/Analysis/Registers.h"
 
 using namespace mlir;
@@ -12,7 +12,7 @@ namespace kiln::warp {
 bool splitPromotions(Block &block, const RegisterBudget &budget) {
   bool any = false;
   for (auto dot : block.getOps<DotOp>()) {
-    const target::ProductInstruction &instruction = dot.getDeclaration();
+    const target::MatmulInstruction &instruction = dot.getDeclaration();
     if (instruction.issuer != target::Issuer::Warpgroup ||
         canRunInBackground(dot) ||
         std::cmp_greater(dot.getDepth(), instruction.trustedTerms))

@@ -6,7 +6,7 @@
 #include "kiln/Dialect/Warp/Analysis/Accesses.h"
 #include "kiln/Dialect/Warp/Analysis/Kernel.h"
 #include "kiln/Dialect/Warp/Analysis/Loop.h"
-#include "kiln/Dialect/Warp/Analysis/Products.h"
+#include "kiln/Dialect/Warp/Analysis/Matmuls.h"
 #include "kiln/Layout/Fragments.h"
 #include "kiln/Target/Costs.h"
 
@@ -99,7 +99,7 @@ private:
 } // namespace
 
 double Predictor::timeOnTensorCores(tile::DotOp dot) const {
-  const target::ProductInstruction &instruction =
+  const target::MatmulInstruction &instruction =
       findFastestInstruction(dot, request.target);
   // An instruction takes the same time for any type, and 16 terms of 16 bits.
   double rate = instruction.issuer == Issuer::Thread
@@ -113,7 +113,7 @@ double Predictor::timeOnTensorCores(tile::DotOp dot) const {
 
 /// Each warpgroup, or each warp, reads its own operands from shared memory.
 double Predictor::timeOfOperands(tile::DotOp dot) const {
-  ProductShape shape = tiling.shapeOf(dot, request.target);
+  MatmulShape shape = tiling.shapeOf(dot, request.target);
   auto area = static_cast<double>(shape.getPaddedArea());
   double lines = 2 * std::sqrt(area * static_cast<double>(footprint.warps));
   if (shape.issuer == Issuer::Warpgroup)

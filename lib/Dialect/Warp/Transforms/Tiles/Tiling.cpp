@@ -6,7 +6,7 @@
 #include "kiln/Dialect/Tile/Transforms/Queries.h"
 #include "kiln/Dialect/Warp/Analysis/Kernel.h"
 #include "kiln/Dialect/Warp/Analysis/Loop.h"
-#include "kiln/Dialect/Warp/Analysis/Products.h"
+#include "kiln/Dialect/Warp/Analysis/Matmuls.h"
 #include "kiln/Dialect/Warp/Analysis/Registers.h"
 #include "kiln/Dialect/Warp/Transforms/Passes.h"
 #include "kiln/Target/Occupancy.h"
@@ -32,12 +32,12 @@ SmallVector<int64_t> Tiling::shapeOf(Value value) const {
   });
 }
 
-ProductShape Tiling::shapeOf(tile::DotOp dot,
-                             const target::Architecture &target) const {
+MatmulShape Tiling::shapeOf(tile::DotOp dot,
+                            const target::Architecture &target) const {
   SmallVector<int64_t> shape = shapeOf(dot.getResult());
   target::Issuer issuer = findFastestInstruction(dot, target).issuer;
-  ProductShape plain{issuer, shape[0], shape[1], findOutermostLoop(dot)};
-  ProductShape swapped{issuer, shape[1], shape[0], plain.loop};
+  MatmulShape plain{issuer, shape[0], shape[1], findOutermostLoop(dot)};
+  MatmulShape swapped{issuer, shape[1], shape[0], plain.loop};
   int64_t gain = form->isChained ? 2 : 1;
   return gain * swapped.getPaddedArea() < plain.getPaddedArea() + (gain - 1)
              ? swapped
@@ -87,7 +87,7 @@ static int64_t estimateStreamingRegisters(const Tiling &tiling,
 static std::optional<Footprint>
 estimateWithoutMatmuls(const Tiling &tiling, const target::Limits &limits) {
   int64_t lanes = countMostLanes(tiling);
-  int64_t warps = warpsWithoutProducts(tiling.getKernel(), lanes);
+  int64_t warps = warpsWithoutMatmuls(tiling.getKernel(), lanes);
   int64_t threads = warps * kWarpSize;
   if (lanes > threads * kMostLanes)
     return std::nullopt;
@@ -128,9 +128,9 @@ static int64_t estimateMatmulRegisters(const Tiling &tiling, int64_t threads,
 std::optional<Footprint> estimateFootprint(const Tiling &tiling,
                                            const target::Architecture &target) {
   gpu::GPUFuncOp kernel = tiling.getKernel();
-  SmallVector<ProductShape> matmuls;
+  SmallVector<MatmulShape> matmuls;
   for (auto dot : collect<tile::DotOp>(kernel)) {
-    ProductShape shape = matmuls.emplace_back(tiling.shapeOf(dot, target));
+    MatmulShape shape = matmuls.emplace_back(tiling.shapeOf(dot, target));
     ArrayRef<int64_t> written = dot.getType().getShape();
     // With a constant axis, some padding may be unavoidable.
     if (tiling.sizes.contains(written[0]) &&
@@ -149,7 +149,7 @@ std::optional<Footprint> estimateFootprint(const Tiling &tiling,
       return std::nullopt;
   }
 
-  int64_t warps = warpsForProducts(matmuls, tiling.form->isChained);
+  int64_t warps = warpsForMatmuls(matmuls, tiling.form->isChained);
   int64_t threads = warps * kWarpSize, stage = 0, fixed = 0;
   kernel.walk([&](Operation *op) {
     if (auto load = dyn_cast<tile::LoadOp>(op);

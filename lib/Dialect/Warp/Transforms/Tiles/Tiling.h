@@ -33,8 +33,8 @@ struct Tiling {
     return llvm::product_of(shapeOf(value));
   }
   /// The matmul as it will be issued.
-  ProductShape shapeOf(tile::DotOp dot,
-                       const target::Architecture &target) const;
+  MatmulShape shapeOf(tile::DotOp dot,
+                      const target::Architecture &target) const;
   /// A kernel with these sizes, outside any module.
   mlir::OwningOpRef<mlir::gpu::GPUFuncOp> instantiate() const;
 };

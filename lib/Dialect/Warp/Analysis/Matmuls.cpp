@@ -1,6 +1,6 @@
 // What several passes ask about matmuls and their operands.
 
-#include "kiln/Dialect/Warp/Analysis/Products.h"
+#include "kiln/Dialect/Warp/Analysis/Matmuls.h"
 
 #include "kiln/Dialect/Tile/Transforms/Queries.h"
 #include "kiln/Dialect/Warp/Analysis/Accesses.h"
@@ -28,13 +28,13 @@ OperandKind operandKindOf(Type element) {
   return element.isInteger(8) ? OperandKind::I8 : OperandKind::Any;
 }
 
-const target::ProductInstruction &
+const target::MatmulInstruction &
 findFastestInstruction(tile::DotOp dot, const target::Architecture &target) {
   OperandKind kind = operandKindOf(getElementTypeOrSelf(dot.getLhs()));
   // Both fp8 formats widen to f16 exactly.
   OperandKind wider = kind == OperandKind::Fp8 ? OperandKind::F16 : kind;
   for (OperandKind each : {kind, wider, OperandKind::Any})
-    for (const auto &instruction : target::productInstructions())
+    for (const auto &instruction : target::matmulInstructions())
       if (instruction.operands == each &&
           (!instruction.needs || target.has(*instruction.needs)))
         return instruction;
@@ -105,7 +105,7 @@ bool needsPromotion(DotOp dot) {
 }
 
 bool canRunInBackground(DotOp dot) {
-  const target::ProductInstruction &instruction = dot.getDeclaration();
+  const target::MatmulInstruction &instruction = dot.getDeclaration();
   return instruction.issuer == target::Issuer::Warpgroup &&
          !needsPromotion(dot) && !isByMmaRole(dot);
 }

@@ -112,23 +112,23 @@ TensorMemory::Scales TensorMemory::storeScales(warp::DotOp op) {
 void TensorMemory::issue(warp::DotOp op, bool accumulates,
                          const Scales &scales) {
   warp::TensorShare share = *warp::TensorShare::of(op.getLayout().getValue());
-  TensorProduct product{op, share,
-                        scales.positive ? warp::ScaleColumns(op).lines[1]
-                                        : chooseColumns(op),
-                        groupBands(share, *plan.findColumn(op))};
+  TensorMatmul matmul{op, share,
+                      scales.positive ? warp::ScaleColumns(op).lines[1]
+                                      : chooseColumns(op),
+                      groupBands(share, *plan.findColumn(op))};
   if (tile::isTile(op.getLhs()))
-    product.operand = groupAddress(plan.getOperandColumn(op));
-  product.scales = {scales.positive, scales.positive};
-  product.issue(k, b.integer(b.getI1Type(), accumulates));
+    matmul.operand = groupAddress(plan.getOperandColumn(op));
+  matmul.scales = {scales.positive, scales.positive};
+  matmul.issue(k, b.integer(b.getI1Type(), accumulates));
   if (!scales.anyNegative)
     return;
   b.when(scales.anyNegative, [&] {
     for (int signs : {1, 2, 3}) {
       for (int side : {0, 1})
-        product.scales[side] =
+        matmul.scales[side] =
             signs >> side & 1 ? scales.negative : scales.positive;
-      product.negates = signs != 3;
-      product.issue(k, b.integer(b.getI1Type(), 1));
+      matmul.negates = signs != 3;
+      matmul.issue(k, b.integer(b.getI1Type(), 1));
     }
   });
 }
@@ -153,7 +153,7 @@ void TensorMemory::lowerForGroups(warp::DotOp op) {
     b.when(k.elect(), [&] {
       issue(op, accumulates, scales);
       if (isCommitted)
-        commitProducts(k, barrierOf(read(commits)), /*multicast=*/false);
+        commitMatmuls(k, barrierOf(read(commits)), /*multicast=*/false);
     });
     k.syncWarp();
   });

@@ -1,7 +1,7 @@
 // What several passes ask about matmuls and their operands.
 
-#ifndef KILN_DIALECT_WARP_ANALYSIS_PRODUCTS_H
-#define KILN_DIALECT_WARP_ANALYSIS_PRODUCTS_H
+#ifndef KILN_DIALECT_WARP_ANALYSIS_MATMULS_H
+#define KILN_DIALECT_WARP_ANALYSIS_MATMULS_H
 
 #include "kiln/Dialect/Warp/IR/Warp.h"
 
@@ -11,7 +11,7 @@ target::OperandKind operandKindOf(mlir::Type element);
 
 /// The first instruction of the table that the target has for `dot`'s type. The
 /// plan may pass it over for a narrow tile.
-const target::ProductInstruction &
+const target::MatmulInstruction &
 findFastestInstruction(tile::DotOp dot, const target::Architecture &target);
 
 /// Whether some accumulator is reduced, or is an operand of another matmul.
@@ -38,15 +38,15 @@ bool needsPromotion(DotOp dot);
 /// Whether `dot` can be issued without waiting for its end.
 bool canRunInBackground(DotOp dot);
 
-/// Whether `last` gives the next value of the sum that `first` adds to, round
-/// their loop, and nothing else uses either.
+/// Whether `last` gives the next value of the accumulator that `first` adds to,
+/// round their loop, and nothing else uses either.
 bool goesStraightRound(DotOp first, DotOp last);
 
 /// The most columns of a WGMMA in this op's kernel. ptxas holds one
-/// instruction's sums against the registers at launch, whatever `setmaxnreg`
-/// adds.
+/// instruction's accumulators against the registers at launch, whatever
+/// `setmaxnreg` adds.
 int64_t mostWarpgroupColumns(mlir::Operation *op);
 
 } // namespace kiln::warp
 
-#endif // KILN_DIALECT_WARP_ANALYSIS_PRODUCTS_H
+#endif // KILN_DIALECT_WARP_ANALYSIS_MATMULS_H

@@ -83,7 +83,7 @@ static Registers readOperand(KernelLowering &k, warp::DotOp op, unsigned side,
 static Registers multiplyFragments(CodeBuilder &b, warp::DotOp op,
                                    Registers lhs, Registers rhs,
                                    const Registers &accumulator) {
-  const target::ProductInstruction &instruction = op.getDeclaration();
+  const target::MatmulInstruction &instruction = op.getDeclaration();
   StringRef left = operandTypeName(op, 0), right = operandTypeName(op, 1);
   // The dialect's op rejects fp8.
   if (instruction.operands == target::OperandKind::Fp8) {
