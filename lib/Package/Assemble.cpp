@@ -32,45 +32,62 @@ static void readResources(StringRef line, Resources &resources) {
   }
 }
 
-/// The kernel whose name stands in the line as a word.
-static Kernel *kernelNamedIn(StringRef line, Image &image) {
+/// Whether the name of `kernel` stands in the line as a word.
+static bool names(StringRef line, const Kernel &kernel) {
   SmallVector<StringRef> words;
   llvm::SplitString(line, words, " '\"\r");
-  for (Kernel &kernel : image.kernels)
-    if (llvm::is_contained(words, kernel.name))
-      return &kernel;
-  return nullptr;
+  return llvm::is_contained(words, kernel.name);
 }
 
-static LogicalResult readReport(StringRef report, Image &image,
-                                MLIRContext *context, bool fatalNotes) {
-  const std::string &target = image.architecture.name;
-  LogicalResult result = success();
+/// ptxas gives these as mere information, though they cost much of the speed.
+static bool isNote(StringRef line) {
+  return line.contains("(C75") || line.contains("Performance Loss");
+}
+
+static void readReport(StringRef report, Image &image) {
+  image.complaints.clear();
   Kernel *current = nullptr;
   for (StringRef line : llvm::split(report, '\n')) {
-    // ptxas gives these as mere information, though they cost much of the
-    // speed.
-    bool isNote = line.contains("(C75") || line.contains("Performance Loss");
-    if (isNote || (line.starts_with("ptxas") && line.contains(" warning "))) {
-      Kernel *kernel = kernelNamedIn(line, image);
-      Location location =
-          kernel ? kernel->function.getLoc() : UnknownLoc::get(context);
-      bool isFatal = isNote && fatalNotes;
-      (isFatal ? emitError(location) : emitWarning(location))
-          << "ptxas, for " << target << ": " << line.split(" : ").second.trim();
-      if (isFatal)
-        result = failure();
+    if (isNote(line) ||
+        (line.starts_with("ptxas") && line.contains(" warning "))) {
+      image.complaints.push_back(line.str());
     } else if (line.contains("Function properties for")) {
-      current = kernelNamedIn(line, image);
+      current = nullptr;
+      for (Kernel &kernel : image.kernels)
+        if (names(line, kernel))
+          (current = &kernel)->resources = {};
     } else if (current) {
       readResources(line, current->resources);
     }
   }
-  // ptxas parks a few scalars where roles part, which costs nothing.
-  constexpr int kHarmlessSpill = 96;
-  for (Kernel &kernel : image.kernels)
+}
+
+size_t countNotes(const Image &image, const Kernel &kernel) {
+  return llvm::count_if(image.complaints, [&](StringRef line) {
+    return isNote(line) && names(line, kernel);
+  });
+}
+
+LogicalResult reportComplaints(const Image &image, MLIRContext *context,
+                               const ImageOptions &options) {
+  const std::string &target = image.architecture.name;
+  bool fatalNotes = options.fatalNotes ||
+                    llvm::sys::Process::GetEnv("KILN_FATAL_NOTES") == "1";
+  LogicalResult result = success();
+  for (StringRef line : image.complaints) {
+    Location location = UnknownLoc::get(context);
+    for (const Kernel &kernel : image.kernels)
+      if (names(line, kernel))
+        location = kernel.function->getLoc();
+    bool isFatal = isNote(line) && fatalNotes;
+    (isFatal ? emitError(location) : emitWarning(location))
+        << "ptxas, for " << target << ": " << line.split(" : ").second.trim();
+    if (isFatal)
+      result = failure();
+  }
+  for (const Kernel &kernel : image.kernels)
     if (kernel.resources.spillStores > kHarmlessSpill)
-      emitWarning(kernel.function.getLoc())
+      emitWarning(kernel.function->getLoc())
           << "for " << target << ", " << kernel.name << " spills registers ("
           << kernel.resources.spillStores << " bytes of stores, "
           << kernel.resources.spillLoads
@@ -130,9 +147,8 @@ LogicalResult assemble(Image &image, MLIRContext *context,
   if (!cubin)
     return report(context, cubin.failure());
   image.cubin = std::move(*cubin);
-  return readReport(*output, image, context,
-                    options.fatalNotes ||
-                        llvm::sys::Process::GetEnv("KILN_FATAL_NOTES") == "1");
+  readReport(*output, image);
+  return success();
 }
 
 } // namespace kiln::package

@@ -56,13 +56,22 @@ static LogicalResult compileImage(gpu::GPUModuleOp module, Image &image,
     return failure();
   ProgressStep step("generating code for " + image.architecture.name + ", " +
                     std::to_string(image.kernels.size()) + " kernels");
-  FailureOr<std::string> ptx =
-      emitPtx(modules, image.architecture, options.sourceNames);
-  if (failed(ptx))
+  DeviceCode code(image.architecture);
+  if (failed(code.compile(modules, options.sourceNames)))
     return failure();
+  Rematerializations plain;
+  for (const Kernel &kernel : image.kernels)
+    plain[kernel.name] = Rematerialization::None;
+  MLIRContext *context = module.getContext();
+  Result<std::string> ptx = code.emit(plain);
+  if (!ptx)
+    return report(context, ptx.failure());
   image.ptx = std::move(*ptx);
-  return options.assemble ? assemble(image, module.getContext(), options)
-                          : success();
+  if (!options.assemble)
+    return success();
+  if (failed(assembleWithFewestSpills(image, code, context, options)))
+    return failure();
+  return reportComplaints(image, context, options);
 }
 
 FailureOr<std::vector<Image>> compileImages(ModuleOp program,

@@ -10,6 +10,7 @@
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/NVPTXAddrSpace.h"
+#include "llvm/Transforms/Utils/Cloning.h"
 
 using namespace mlir;
 
@@ -160,14 +161,15 @@ static std::optional<Failure> selectGpu(BackEnd &backEnd,
                                llvm::CodeGenOptLevel::Aggressive);
 }
 
-FailureOr<std::string> emitPtx(ArrayRef<gpu::GPUModuleOp> modules,
-                               const target::Architecture &architecture,
-                               const SourceNames &names) {
+DeviceCode::DeviceCode(const target::Architecture &architecture)
+    : architecture(architecture),
+      backEnd("the kernels for " + architecture.name) {}
+
+LogicalResult DeviceCode::compile(ArrayRef<gpu::GPUModuleOp> modules,
+                                  const SourceNames &names) {
   MLIRContext *context = modules.front()->getContext();
-  BackEnd backEnd("the kernels for " + architecture.name);
   if (std::optional<Failure> trouble = selectGpu(backEnd, architecture))
     return report(context, *trouble);
-  std::unique_ptr<llvm::Module> whole;
   for (gpu::GPUModuleOp module : modules) {
     std::unique_ptr<llvm::Module> part = translate(module, backEnd, names);
     if (!part)
@@ -182,11 +184,22 @@ FailureOr<std::string> emitPtx(ArrayRef<gpu::GPUModuleOp> modules,
   backEnd.optimize(*whole, llvm::OptimizationLevel::O3);
   llvm::for_each(*whole, narrowIndices);
   llvm::for_each(*whole, expandDivisions);
-  llvm::for_each(*whole, protectInvariantOperands);
+  return success();
+}
+
+Result<std::string> DeviceCode::emit(const Rematerializations &extents) {
+  std::unique_ptr<llvm::Module> module = llvm::CloneModule(*whole);
+  for (llvm::Function &kernel : *module) {
+    if (auto extent = extents.find(kernel.getName()); extent != extents.end())
+      rematerialize(kernel, extent->second);
+    else if (kernel.getCallingConv() == llvm::CallingConv::PTX_Kernel)
+      kernel.deleteBody();
+  }
+  llvm::for_each(*module, protectInvariantOperands);
   Result<std::string> ptx =
-      backEnd.emit(*whole, llvm::CodeGenFileType::AssemblyFile);
+      backEnd.emit(*module, llvm::CodeGenFileType::AssemblyFile);
   if (!ptx)
-    return report(context, ptx.failure());
+    return ptx;
   return escapeQuotesInFileNames(*ptx);
 }
 

@@ -72,10 +72,29 @@ void expandDivisions(llvm::Function &kernel);
 /// its loop.
 void protectInvariantOperands(llvm::Function &kernel);
 
-/// Compiles the modules, which are one image and the hand-written ones.
-mlir::FailureOr<std::string>
-emitPtx(llvm::ArrayRef<mlir::gpu::GPUModuleOp> modules,
-        const target::Architecture &architecture, const SourceNames &names);
+/// Where a kernel computes its addresses and masks again, instead of holding
+/// them in registers. A main loop is an innermost loop with matmuls.
+enum class Rematerialization : uint8_t { None, OutsideMainLoops, Everywhere };
+void rematerialize(llvm::Function &kernel, Rematerialization extent);
+/// For some kernels, by their names in the cubin.
+using Rematerializations = llvm::StringMap<Rematerialization>;
+
+/// The kernels of one target, as optimized LLVM IR.
+class DeviceCode {
+public:
+  explicit DeviceCode(const target::Architecture &architecture);
+
+  /// Takes the modules of one image and the hand-written ones.
+  mlir::LogicalResult compile(llvm::ArrayRef<mlir::gpu::GPUModuleOp> modules,
+                              const SourceNames &names);
+  /// The PTX of the kernels that `extents` names.
+  Result<std::string> emit(const Rematerializations &extents);
+
+private:
+  const target::Architecture &architecture;
+  BackEnd backEnd;
+  std::unique_ptr<llvm::Module> whole;
+};
 
 /// LLVM writes a quote in the name of a `.file` as `\"`, where ptxas ends the
 /// name. This writes it in octal.
@@ -84,9 +103,25 @@ std::string escapeQuotesInFileNames(llvm::StringRef ptx);
 std::optional<std::string> findFileName(llvm::StringRef ptx,
                                         llvm::StringRef number);
 
-/// Runs ptxas, and fills in the cubin and the resources of each kernel.
+/// Up to this many bytes of spills are a few scalars, which cost little.
+inline constexpr int64_t kHarmlessSpill = 96;
+
+/// Runs ptxas, and fills in the cubin, its complaints, and the resources of
+/// each kernel.
 mlir::LogicalResult assemble(Image &image, mlir::MLIRContext *context,
                              const ImageOptions &options);
+/// How often ptxas has noted that it gave up speed in the kernel.
+size_t countNotes(const Image &image, const Kernel &kernel);
+/// Warns of those notes, of other complaints and of spills.
+mlir::LogicalResult reportComplaints(const Image &image,
+                                     mlir::MLIRContext *context,
+                                     const ImageOptions &options);
+
+/// Assembles `image`, whose PTX is that of `code`. It replaces the PTX of a
+/// kernel that spills less with some rematerialization.
+mlir::LogicalResult assembleWithFewestSpills(Image &image, DeviceCode &code,
+                                             mlir::MLIRContext *context,
+                                             const ImageOptions &options);
 
 /// The host code, the runtime and one fatbin for each image, as an ELF object.
 mlir::FailureOr<std::string> emitHostObject(mlir::ModuleOp program,

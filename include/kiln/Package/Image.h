@@ -42,6 +42,8 @@ struct Image {
   std::string ptx;
   std::string cubin;
   std::vector<Kernel> kernels;
+  /// The lines in which ptxas warns, or notes that it gave up speed.
+  std::vector<std::string> complaints;
 };
 
 struct ImageOptions {
