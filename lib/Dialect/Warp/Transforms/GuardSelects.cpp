@@ -4,6 +4,7 @@
 #include "kiln/Dialect/Tile/Transforms/DeadOps.h"
 #include "kiln/Dialect/Tile/Transforms/Queries.h"
 #include "kiln/Dialect/Warp/Analysis/Kernel.h"
+#include "kiln/Dialect/Warp/Analysis/Loop.h"
 #include "kiln/Dialect/Warp/Transforms/Passes.h"
 
 using namespace mlir;
@@ -60,10 +61,18 @@ void guard(arith::SelectOp select) {
   sinkOperands(*branch.elseBlock());
 }
 
+/// Whether `op` gives a loop an initial value. A guard would save little there,
+/// and ptxas serializes all WGMMAs if it zeroes an accumulator.
+bool startsLoop(Operation *op) {
+  return llvm::any_of(op->getUsers(), [](Operation *user) {
+    return isLoop(user) || (isa<tile::TransposeOp>(user) && startsLoop(user));
+  });
+}
+
 LogicalResult guardSelects(gpu::GPUFuncOp kernel,
                            const target::Architecture &) {
   for (auto select : collect<arith::SelectOp>(kernel))
-    if (tile::isTile(select.getCondition()) &&
+    if (tile::isTile(select.getCondition()) && !startsLoop(select) &&
         layoutOf(select).countRegisters() >= kWorthABranch)
       guard(select);
   tile::eraseDeadOps(kernel);
