@@ -4,6 +4,7 @@
 
 #include "Workload.h"
 #include "kiln/Dialect/Fusion/IR/Attributes.h"
+#include "kiln/Dialect/Tile/Transforms/Queries.h"
 #include "kiln/Dialect/Warp/Analysis/Decision.h"
 #include "kiln/Dialect/Warp/Analysis/Kernel.h"
 #include "kiln/Dialect/Warp/Analysis/Loop.h"
@@ -45,6 +46,19 @@ static int64_t mostLanes(gpu::GPUFuncOp kernel) {
       lanes = std::max(lanes, llvm::product_of(tile::shapeOf(type)));
   });
   return lanes;
+}
+
+/// The most elements that one loop carries from step to step.
+static int64_t mostCarried(gpu::GPUFuncOp kernel) {
+  int64_t most = 1;
+  kernel.walk([&](Operation *op) {
+    int64_t lanes = 0;
+    for (Value result : isLoop(op) ? op->getResults() : ValueRange())
+      if (tile::isTile(result))
+        lanes += llvm::product_of(tile::shapeOf(result.getType()));
+    most = std::max(most, lanes);
+  });
+  return most;
 }
 
 /// Whether a loop carries a tile of this many elements, far more than it loads,
@@ -156,15 +170,20 @@ int64_t chooseWarps(gpu::GPUFuncOp kernel, const target::Architecture &target,
       continue;
     auto asked = static_cast<int64_t>(*loop.getWarps());
     std::string hint = "warps=" + std::to_string(asked);
+    auto suffices = [&](int64_t lanes) {
+      return asked >= std::min(warps, warpsFor(lanes, kAccumulatorRegisters));
+    };
     Decision decision(loop, "hint");
     if (decision.require(asked >= 1 && asked <= most, hint,
                          "at most " + Twine(most) + " warps can compute") &&
         decision.require(asked % unit == 0, hint,
                          "WGMMA is issued by whole groups of four warps") &&
         decision.require(
-            asked >= std::min(warps, warpsFor(mostLanes(kernel),
-                                              kAccumulatorRegisters)),
-            hint, "its threads have too few registers for the largest tile"))
+            suffices(mostLanes(kernel)), hint,
+            "its threads have too few registers for the largest tile") &&
+        decision.require(
+            suffices(mostCarried(kernel)), hint,
+            "its threads have too few registers for what a loop carries"))
       warps = asked;
     decision.choose("warps=" + Twine(warps));
   }
