@@ -16,9 +16,9 @@ ISSUE = START + FENCE + PRODUCT + COMMIT
 USE = "st.global.b32 [%data], %r0;"
 
 # CHECK:      use without wgmma.wait_group.sync.aligned: LAUNCH_FAILED
-# CHECK-NEXT: accumulator register %r0 is read while its product is pending
+# CHECK-NEXT: accumulator register %r0 is read while its WGMMA is pending
 # CHECK-NEXT: in kernel k, block (0,0,0), warp {{.}}, at demo.kiln:7:9 (PTX line {{.*}}st.global.b32)
-# CHECK-NEXT: no wgmma.wait_group has covered the product at demo.kiln:7:9
+# CHECK-NEXT: no wgmma.wait_group has covered the WGMMA at demo.kiln:7:9
 bench.without("use", ISSUE + WAIT + USE, WAIT)
 
 # CHECK: use without wgmma.commit_group.sync.aligned: LAUNCH_FAILED
@@ -29,11 +29,11 @@ bench.run("one group too many", ISSUE + WAIT.replace(" 0", " 1") + USE)
 bench.run("chain", ISSUE + PRODUCT + COMMIT + WAIT + USE)
 
 # CHECK:      operand: LAUNCH_FAILED
-# CHECK-NEXT: operand register %r5 is written while its product is pending
+# CHECK-NEXT: operand register %r5 is written while its WGMMA is pending
 bench.run("operand", ISSUE + "add.u32 %r5, %t, 2;" + WAIT)
 
 # CHECK:      cleared: LAUNCH_FAILED
-# CHECK-NEXT: accumulator register %r1 is written while its product is pending
+# CHECK-NEXT: accumulator register %r1 is written while its WGMMA is pending
 bench.run("cleared", ISSUE + "mov.b32 %r1, 0;" + WAIT)
 
 # A copy of a pending register is pending too.
@@ -42,7 +42,7 @@ bench.run("cleared", ISSUE + "mov.b32 %r1, 0;" + WAIT)
 bench.without("copy", ISSUE + "mov.b32 %r30, %r0;" + WAIT + USE.replace("%r0", "%r30"), WAIT)
 
 # CHECK:      start without wgmma.fence.sync.aligned: LAUNCH_FAILED
-# CHECK-NEXT: no wgmma.fence comes before the first product
+# CHECK-NEXT: no wgmma.fence comes before the first WGMMA
 # CHECK:      late operand: LAUNCH_FAILED
 # CHECK-NEXT: register %r6 was written after the last wgmma.fence
 bench.without("start", ISSUE + WAIT, FENCE)

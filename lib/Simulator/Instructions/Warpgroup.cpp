@@ -91,7 +91,7 @@ struct WarpgroupProduct {
     if (group.arrived > 0 && group.product != &warp.instruction())
       fail(FaultKind::Hazard,
            "the warps of a warpgroup are at different "
-           "products\n  others are at ",
+           "WGMMAs\n  others are at ",
            group.product->where());
     group.product = &warp.instruction();
     if (++group.arrived == warpsPerGroup) {

@@ -14,8 +14,8 @@ void PendingProducts::report(Slot slot, const char *verb) const {
   const Register &state = registers[slot];
   fail(FaultKind::Hazard, state.accumulator ? "accumulator" : "operand",
        " register ", kernel.registers[slot], " is ", verb,
-       " while its product is pending\n  no wgmma.wait_group has covered the "
-       "product at ",
+       " while its WGMMA is pending\n  no wgmma.wait_group has covered the "
+       "WGMMA at ",
        state.product->where());
 }
 
@@ -50,7 +50,7 @@ void PendingProducts::check(const Instruction &instruction) {
 // A product writes its accumulators and reads the fragments of A.
 void PendingProducts::checkIssue(const Instruction &product) const {
   if (fences == 0)
-    fail(FaultKind::Hazard, "no wgmma.fence comes before the first product");
+    fail(FaultKind::Hazard, "no wgmma.fence comes before the first WGMMA");
   for (const std::vector<Slot> *slots : {&product.writes, &product.reads})
     for (Slot slot : *slots)
       if (registers[slot].writtenAt == fences)
