@@ -46,7 +46,7 @@ Value TensorMemory::groupAddress(int64_t column) {
   Value half = b.rem(ownGroup(), plan.getGroupsPerPart());
   return b.add(b.add(b.add(base, b.mul(part, plan.getPartColumns())),
                      b.mul(half, kFragmentRows * kLaneStride)),
-               column);
+               plan.getRingColumns() + column);
 }
 
 Registers TensorMemory::groupBands(warp::TensorShare share, int64_t column) {

@@ -86,4 +86,24 @@ def test_each_step_hands_a_result_over():
     assert issuer(source) == (1, 2)
 
 
+def test_the_role_and_the_consumers_each_issue_a_matmul():
+    source = """
+    def f[M, N](x: bf16[M, 32], up: bf16[N, 32], down: bf16[N, {D}], ends: i32[M], y: out[f32[M, {D}]]):
+        for m in parallel(tiles(M, {rows})):
+            rows, acc = x[m, :], zeros([m, {D}])
+            for n in tiles(ends[m.start], {step}):
+                acc = -acc + clip(rows @ up[n, :].T, 0, 9).to(bf16) @ down[n, :]
+            y[m, :] = acc
+    """
+    # The second leaves room in tensor memory for only one result of the role.
+    for rows, step, width, stages in (128, 64, 64, 2), (256, 96, 64, 1):
+        program = source.format(rows=rows, step=step, D=width)
+        x, up, down = small(3 * rows, 32), small(300, 32), small(300, width)
+        ends = np.repeat([290, 0, 7], rows)
+        hidden = np.clip(x @ up.T, 0, 9) * (np.arange(300) < ends[:, None])
+        signs = 1 - ((ends[:, None] - 1) // step - np.arange(300) // step) % 2 * 2
+        same(run(program, x=x, up=up, down=down, ends=ends)["y"], hidden * signs @ down)
+        assert issuer(program) == (1, stages)
+
+
 run_tests(globals())

@@ -141,7 +141,7 @@ void TensorMemoryPlan::findRanges(gpu::GPUFuncOp kernel) {
   };
 
   kernel.walk<WalkOrder::PreOrder>([&](Operation *op) {
-    if (isTensorDot(op)) {
+    if (isTensorDot(op) && !isByMmaRole(cast<DotOp>(op))) {
       auto dot = cast<DotOp>(op);
       place(dot, dot.getAddend(), dot);
       auto steps =
@@ -161,7 +161,7 @@ void TensorMemoryPlan::findRanges(gpu::GPUFuncOp kernel) {
       ValueRange initial = op->getOperands().take_back(op->getNumResults());
       for (auto [index, carried] : llvm::enumerate(loop->getCarried())) {
         DotOp carrier = findCarrier(*loop, index);
-        if (!carrier)
+        if (!carrier || isByMmaRole(carrier))
           continue;
         size_t range = place(op->getResult(index), initial[index], carrier);
         tileRanges[carried] = range;
@@ -192,10 +192,9 @@ void TensorMemoryPlan::placeRanges() {
 TensorMemoryPlan::TensorMemoryPlan(gpu::GPUFuncOp kernel, bool serial)
     : serial(serial),
       ringColumns(countRingColumns(findAccumulatorRings(kernel))) {
-  if (ringColumns > 0)
-    return;
   if (llvm::all_of(collectTensorDots(kernel), [](DotOp dot) {
-        return TensorShare::of(dot.getLayout().getValue())->rows < kTensorLanes;
+        return isByMmaRole(dot) ||
+               TensorShare::of(dot.getLayout().getValue())->rows < kTensorLanes;
       }))
     groupsPerPart = 2;
   parts = llvm::divideCeilSigned(TensorControl(kernel).groups, groupsPerPart);
@@ -224,6 +223,11 @@ FailureOr<TensorMemoryPlan> TensorMemoryPlan::of(gpu::GPUFuncOp kernel) {
            << " columns of tensor memory, and a block has " << kTensorColumns
            << "; use smaller tiles, or leave that target out with --target";
   return plan;
+}
+
+int64_t TensorMemoryPlan::countSpareColumns(gpu::GPUFuncOp kernel) {
+  TensorMemoryPlan plan(kernel, /*serial=*/false);
+  return kTensorColumns - plan.parts * plan.partColumns;
 }
 
 std::optional<int64_t> TensorMemoryPlan::findColumn(Value tile) const {

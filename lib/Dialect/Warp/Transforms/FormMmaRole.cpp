@@ -64,8 +64,7 @@ struct Chain {
 };
 
 /// Why the role cannot read the operands of `dot` and release their stages.
-/// Adds to `control` what it needs to clear their tails.
-StringRef whyNotOperands(DotOp dot, Slice &control) {
+StringRef whyNotOperands(DotOp dot) {
   if (!dot.getScales().empty())
     return "the consumers bring a matmul's scales";
   for (Value operand : {dot.getLhs(), dot.getRhs()}) {
@@ -74,39 +73,77 @@ StringRef whyNotOperands(DotOp dot, Slice &control) {
       return "the consumers compute an operand";
     if (!channel.getRing().hasMbarriers() || channel.usesCpAsync())
       return "TMA does not copy every operand";
-    for (Operation *user : sourceOf(operand)->getUsers()) {
-      if (isa<ClearTailOp>(user))
-        control.addInputsOf(user);
-      else if (!isTensorDot(user))
-        return "the consumers read an operand's stage too";
-    }
+    if (!llvm::all_of(sourceOf(operand)->getUsers(), [](Operation *user) {
+          return isa<ClearTailOp>(user) || isTensorDot(user);
+        }))
+      return "the consumers read an operand's stage too";
   }
   return {};
 }
 
-StringRef whyNoRole(gpu::GPUFuncOp kernel, ArrayRef<DotOp> dots) {
+/// Whether the role would need a scalar that only the consumers can compute.
+bool needsScalars(gpu::GPUFuncOp kernel, DotOp dot) {
   Slice control(kernel.getBody(), isBeyondProducer);
-  DenseMap<OpOperand *, StringRef> instructions;
-  for (DotOp dot : dots) {
-    if (StringRef obstacle = whyNotOperands(dot, control); !obstacle.empty())
-      return obstacle;
-    OpOperand &start = findChainStart(dot);
-    if (!tile::isZero(stripTransposes(start.get()).first))
-      return "the consumers work on an accumulator before a matmul adds to it";
-    // The tensor core keeps only those of one kind in their order.
-    if (instructions.try_emplace(&start, dot.getInstruction()).first->second !=
-        dot.getInstruction())
-      return "instructions of two kinds add to one accumulator";
-    if (!Chain(&start).isWrittenByAnyStep())
-      return "an inner loop of matmuls may take no step";
-    control.addControlOf(dot);
-  }
+  control.addControlOf(dot);
+  for (Value operand : {dot.getLhs(), dot.getRhs()})
+    for (Operation *user : sourceOf(operand)->getUsers())
+      if (isa<ClearTailOp>(user))
+        control.addInputsOf(user);
+  return !collect<SendOp>(kernel).empty() ||
+         llvm::any_of(control.getValues(), isBeyondProducer);
+}
+
+StringRef whyNotByRole(gpu::GPUFuncOp kernel, DotOp dot) {
+  if (StringRef obstacle = whyNotOperands(dot); !obstacle.empty())
+    return obstacle;
+  OpOperand &start = findChainStart(dot);
+  if (!tile::isZero(stripTransposes(start.get()).first))
+    return "the consumers work on an accumulator before a matmul adds to it";
+  if (!Chain(&start).isWrittenByAnyStep())
+    return "an inner loop of matmuls may take no step";
   if (hasGatheringProducer(kernel))
     return "a producer that gathers leaves no warp for it";
-  if (!collect<SendOp>(kernel).empty() ||
-      llvm::any_of(control.getValues(), isBeyondProducer))
+  if (needsScalars(kernel, dot))
     return "the roles would have to send it scalars";
   return {};
+}
+
+/// Whether the two have an accumulator or a stage in common, and so one issuer.
+bool areTied(DotOp first, DotOp second) {
+  return &findChainStart(first) == &findChainStart(second) ||
+         llvm::any_of(first->getOperands(), [&](Value operand) {
+           ChannelOp channel = channelOf(operand);
+           return channel && (channel == channelOf(second.getLhs()) ||
+                              channel == channelOf(second.getRhs()));
+         });
+}
+
+/// For each matmul, why the consumers have to issue it, or nothing.
+using Obstacles = llvm::MapVector<DotOp, StringRef>;
+
+Obstacles findObstacles(gpu::GPUFuncOp kernel) {
+  Obstacles obstacles;
+  DenseMap<OpOperand *, StringRef> instructions;
+  SmallVector<DotOp> left;
+  for (DotOp dot : collectTensorDots(kernel)) {
+    StringRef &obstacle = obstacles[dot] = whyNotByRole(kernel, dot);
+    // The tensor core keeps only those of one kind in their order.
+    if (instructions.try_emplace(&findChainStart(dot), dot.getInstruction())
+            .first->second != dot.getInstruction())
+      obstacle = "instructions of two kinds add to one accumulator";
+    if (!obstacle.empty())
+      left.push_back(dot);
+  }
+  while (!left.empty()) {
+    DotOp other = left.pop_back_val();
+    for (auto &[dot, obstacle] : obstacles) {
+      if (!obstacle.empty() || !areTied(dot, other))
+        continue;
+      obstacle = "a matmul of the consumers has the same stage or accumulator";
+      left.push_back(dot);
+    }
+  }
+  return obstacles;
 }
 
 /// The accumulator of `chain` as the consumers get it from `buffer`.
@@ -158,13 +195,42 @@ void handOver(gpu::GPUFuncOp kernel, ArrayRef<Chain> chains, int64_t stages) {
         AccumulatorOp::create(b, chain.links.back().getType(), channel, index));
 }
 
-LogicalResult formMmaRole(gpu::GPUFuncOp kernel, const target::Architecture &) {
-  SmallVector<DotOp> dots = collectTensorDots(kernel);
-  if (dots.empty() || !findAccumulatorRings(kernel).empty())
-    return success();
-  SetVector<OpOperand *> starts;
+void setIssuer(ArrayRef<DotOp> dots, int64_t role) {
   for (DotOp dot : dots)
+    for (Value operand : {dot.getLhs(), dot.getRhs()})
+      channelOf(operand).getRing().setReader(role);
+}
+
+void recordIssuers(const Obstacles &obstacles, int64_t stages) {
+  constexpr StringLiteral kRole = "an MMA role";
+  for (auto [dot, obstacle] : obstacles) {
+    Decision decision(dot, "issuer");
+    if (!decision.require(obstacle.empty(), kRole, obstacle) ||
+        !decision.require(stages > 0, kRole,
+                          "tensor memory has no room for all accumulators")) {
+      decision.choose("each consumer warpgroup");
+      continue;
+    }
+    bool isDoubled =
+        decision.require(stages > 1, "double buffering",
+                         "tensor memory has no room for a second accumulator");
+    decision.choose(kRole,
+                    isDoubled ? "with double-buffered accumulators" : "");
+  }
+}
+
+LogicalResult formMmaRole(gpu::GPUFuncOp kernel, const target::Architecture &) {
+  if (!findAccumulatorRings(kernel).empty())
+    return success();
+  Obstacles obstacles = findObstacles(kernel);
+  SmallVector<DotOp> taken;
+  SetVector<OpOperand *> starts;
+  for (auto [dot, obstacle] : obstacles) {
+    if (!obstacle.empty())
+      continue;
+    taken.push_back(dot);
     starts.insert(&findChainStart(dot));
+  }
   llvm::MapVector<std::pair<Operation *, Operation *>, SmallVector<Chain, 1>>
       groups;
   int64_t columns = 0;
@@ -174,24 +240,19 @@ LogicalResult formMmaRole(gpu::GPUFuncOp kernel, const target::Architecture &) {
     groups[{start->getOwner(), chain.links.back().getOwner()}].push_back(chain);
   }
 
-  constexpr StringLiteral kRole = "an MMA role";
-  Decision decision(dots.front(), "issuer");
-  StringRef obstacle = whyNoRole(kernel, dots);
-  if (!decision.require(obstacle.empty(), kRole, obstacle) ||
-      !decision.require(columns <= kTensorColumns, kRole,
-                        "tensor memory has no room for all accumulators")) {
-    decision.choose("each consumer warpgroup");
+  setIssuer(taken, kMmaRole);
+  int64_t stages =
+      taken.empty()
+          ? 0
+          : std::min<int64_t>(
+                TensorMemoryPlan::countSpareColumns(kernel) / columns, 2);
+  recordIssuers(obstacles, stages);
+  if (stages <= 0) {
+    setIssuer(taken, 0);
     return success();
   }
-  bool isDoubled =
-      decision.require(2 * columns <= kTensorColumns, "double buffering",
-                       "tensor memory has no room for a second accumulator");
-  decision.choose(kRole, isDoubled ? "with double-buffered accumulators" : "");
-  for (DotOp dot : dots)
-    for (Value operand : {dot.getLhs(), dot.getRhs()})
-      channelOf(operand).getRing().setReader(kMmaRole);
   for (ArrayRef<Chain> chains : llvm::make_second_range(groups))
-    handOver(kernel, chains, isDoubled ? 2 : 1);
+    handOver(kernel, chains, stages);
   tile::eraseDeadOps(kernel);
   return success();
 }

@@ -95,6 +95,8 @@ std::optional<size_t> findPairedIndex(tile::ParallelOp loop,
 
 StringRef whyNoPairs(gpu::GPUFuncOp kernel, tile::ParallelOp loop,
                      ArrayRef<DotOp> dots) {
+  if (!llvm::all_of(dots, isByMmaRole))
+    return "the consumers issue some of the matmuls";
   for (DotOp dot : dots)
     if (StringRef obstacle = whyNotHalved(dot); !obstacle.empty())
       return obstacle;

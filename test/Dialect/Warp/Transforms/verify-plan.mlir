@@ -41,10 +41,10 @@
 // RUN: plant '/: wait for second$/d'           "'warp.dot' op may still be in flight when its role ends"
 
 // Turns.
-// RUN: plant '/: take$/p'                      "'warp.take_turn' op may come before the last turn has been passed"
-// RUN: plant '/: take$/d'                      "'warp.pass_turn' op may have no turn to pass"
-// RUN: plant '/: use$/a warp.take_turn'        "'warp.take_turn' op takes a turn that may never be passed"
-// RUN: plant '/: take$/a warp.barrier'         "'warp.barrier' op holds a barrier within a turn"
+// RUN: plant '/: take$/p'                      "'warp.take_turn' op may come before the warp.pass_turn of the one before"
+// RUN: plant '/: take$/d'                      "'warp.pass_turn' op may have no warp.take_turn before it"
+// RUN: plant '/: use$/a warp.take_turn'        "'warp.take_turn' op may have no warp.pass_turn after it"
+// RUN: plant '/: take$/a warp.barrier'         "'warp.barrier' op holds a barrier within a ping-pong section"
 // RUN: plant '/: barrier$/a warp.take_turn'    "'warp.take_turn' op needs roles, with several consumer warpgroups"
 
 // Roles.

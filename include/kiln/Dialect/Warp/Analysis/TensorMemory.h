@@ -14,7 +14,7 @@
 //
 // Such a chain keeps the same columns from its first op to its last. Each
 // warpgroup has a part of tensor memory to itself, so none waits for another.
-// A kernel with an MMA role has its rings there instead; see MmaRole.h.
+// The rings of an MMA role come before those parts; see MmaRole.h.
 
 #ifndef KILN_DIALECT_WARP_ANALYSIS_TENSORMEMORY_H
 #define KILN_DIALECT_WARP_ANALYSIS_TENSORMEMORY_H
@@ -89,6 +89,9 @@ public:
   /// Reports an error if the kernel's matmuls do not fit tensor memory.
   static mlir::FailureOr<TensorMemoryPlan> of(mlir::gpu::GPUFuncOp kernel);
 
+  /// The columns that the warpgroups' own matmuls leave to an MMA role.
+  static int64_t countSpareColumns(mlir::gpu::GPUFuncOp kernel);
+
   /// The first column of a tile in tensor memory, within its warpgroup's part.
   std::optional<int64_t> findColumn(mlir::Value tile) const;
   /// Whether the user of `tile` takes it from there. Otherwise it is loaded
@@ -109,6 +112,8 @@ public:
   /// that each can have half of the lanes, and otherwise one.
   int64_t getGroupsPerPart() const { return groupsPerPart; }
   int64_t getPartColumns() const { return partColumns; }
+  /// The columns before the first part.
+  int64_t getRingColumns() const { return ringColumns; }
   /// What the block allocates: a power of two.
   int64_t countColumns() const;
   /// Whether there was room only if each matmul ends before the next begins.

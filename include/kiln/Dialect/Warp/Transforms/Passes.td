@@ -484,8 +484,8 @@ def Preload : PlanPass<"warp-preload"> {
 def FormMmaRole : PlanPass<"warp-form-mma-role"> {
   let summary = "Gives the matmuls that use tensor memory a role of their own";
   let description = [{
-    If TMA brings all their operands and their accumulators start from zero, one
-    thread can issue the matmuls. It releases the operands' stages, and passes
+    One thread can issue those matmuls whose operands TMA brings and whose
+    accumulators start from zero. It releases the operands' stages, and passes
     the results on through a ring in tensor memory, so that the consumers work
     on one result while the tensor cores compute the next.
 
@@ -511,7 +511,9 @@ def FormMmaRole : PlanPass<"warp-form-mma-role"> {
     use(%sum)
     ```
 
-    The operands' rings get the same role as their `reader`.
+    The operands' rings get the same role as their `reader`. Other matmuls, such
+    as the second one of attention, stay with the consumers, and so does any
+    that shares a stage or an accumulator with them.
   }];
 }
 

@@ -5,6 +5,7 @@
 #include "kiln/Dialect/Warp/Analysis/Channels.h"
 #include "kiln/Dialect/Warp/Analysis/Kernel.h"
 #include "kiln/Dialect/Warp/Analysis/Matmuls.h"
+#include "kiln/Dialect/Warp/Analysis/MmaRole.h"
 #include "kiln/Dialect/Warp/Analysis/SharedMemory.h"
 
 using namespace mlir;
@@ -27,8 +28,20 @@ static StringRef whyNotHeld(Value buffer, uint64_t stagesNeeded = 2) {
   return {};
 }
 
+static SmallVector<DotOp> findConsumersMatmuls(Loop loop) {
+  return llvm::filter_to_vector(collect<DotOp>(loop.getOp()),
+                                std::not_fn(isByMmaRole));
+}
+
+/// Whether a matmul runs from `op` on, or `op` waits for one of the MMA role.
+static bool standsForMatmul(Operation *op) {
+  auto wait = dyn_cast<WaitOp>(op);
+  return isAsynchronous(op) ||
+         (wait && ringOf(wait.getChannel()).getTensorMemory());
+}
+
 static StringRef whyNotAllAsynchronous(Loop loop) {
-  for (auto dot : collect<DotOp>(loop.getOp())) {
+  for (DotOp dot : findConsumersMatmuls(loop)) {
     if (dot->getBlock() != &loop.getBody())
       return "a matmul stands in a branch or an inner loop";
     if (!canRunInBackground(dot))
@@ -40,6 +53,8 @@ static StringRef whyNotAllAsynchronous(Loop loop) {
 StringRef whyNotInFlight(Loop loop) {
   if (StringRef obstacle = whyNotAllAsynchronous(loop); !obstacle.empty())
     return obstacle;
+  if (llvm::any_of(collect<DotOp>(loop.getOp()), isByMmaRole))
+    return "the step works on a matmul's result";
   for (auto dot : loop.getBody().getOps<DotOp>()) {
     if (tile::isTile(dot.getLhs()))
       return "a left operand is in registers, which the next step needs";
@@ -88,7 +103,7 @@ StringRef Lag::add(DotOp dot) {
   Slice operands(*body.getParent());
   operands.add(dot.getLhs());
   operands.add(dot.getRhs());
-  if (llvm::none_of(operands.getOps(), isAsynchronous))
+  if (llvm::none_of(operands.getOps(), standsForMatmul))
     return "no matmul takes an operand from another";
 
   SetVector<Operation *> dependents;
@@ -136,15 +151,18 @@ StringRef Lag::arrange() {
   step.order.clear();
   for (Operation &op : body.without_terminator())
     (step.lags(&op) ? lagging : step.order).push_back(&op);
-  auto *first = llvm::find_if(step.order, isAsynchronous);
+  auto *first = llvm::find_if(step.order, standsForMatmul);
   if (first == step.order.end())
     return "no matmul is left to open the step";
   auto *stall = step.order.begin() + findFirstStall(step);
   size_t opening = first - step.order.begin();
-  size_t issued = std::find_if(std::make_reverse_iterator(stall),
-                               step.order.rend(), isAsynchronous)
-                      .base() -
-                  step.order.begin();
+  // The MMA role has issued its matmuls long before the wait for them.
+  size_t issued = isa<WaitOp>(*first)
+                      ? opening
+                      : std::find_if(std::make_reverse_iterator(stall),
+                                     step.order.rend(), isAsynchronous)
+                                .base() -
+                            step.order.begin();
 
   // The lagging matmuls go right behind the opening ones, so nothing up to
   // there may need their results or overwrite their operands.
@@ -220,7 +238,7 @@ StringRef lagMatmuls(Step &step, const RegisterBudget &budget) {
     return obstacle;
   const Step written = step;
   Lag lag(written);
-  SmallVector<DotOp> dots = collect<DotOp>(step.getLoop()->getOp());
+  SmallVector<DotOp> dots = findConsumersMatmuls(*step.getLoop());
   for (DotOp dot : llvm::reverse(dots)) {
     if (obstacle = lag.add(dot); obstacle.empty())
       obstacle = lag.arrange();

@@ -99,8 +99,14 @@ private:
 
 /// Takes the first form of overlap that the loop allows, and names it.
 std::string LoopScheduler::overlapMatmuls() {
-  if (llvm::any_of(loop.getBody().getOps<DotOp>(), isByMmaRole))
+  StringRef lagging = "the last matmul overlaps the next step";
+  if (llvm::any_of(loop.getBody().getOps<DotOp>(), isByMmaRole)) {
+    if (llvm::any_of(step.order, isAsynchronous))
+      if (StringRef obstacle = lagMatmuls(step, budget);
+          decision.require(obstacle.empty(), lagging, obstacle))
+        notes.push_back(lagging.str());
     return "the MMA role runs ahead of the consumers";
+  }
   if (lagFragments(step))
     return "the last fragments overlap the next step's reads";
   if (splitPromotions(loop.getBody(), budget))
@@ -115,7 +121,6 @@ std::string LoopScheduler::overlapMatmuls() {
                           UnitAttr::get(loop.getOp()->getContext()));
     return inFlight.str();
   }
-  StringRef lagging = "the last matmul overlaps the next step";
   obstacle = lagMatmuls(step, budget);
   bool lags = decision.require(obstacle.empty(), lagging, obstacle);
   int64_t early = lags ? 0 : issueAwaitedFirst(step, budget);
@@ -170,6 +175,7 @@ void LoopScheduler::run() {
   if (int64_t held =
           loop.getOp()->hasAttr(kInFlightAttr) ? 0 : holdOperands(loop, left))
     notes.push_back(llvm::formatv("{0} fixed operand held in registers", held));
+  notes.erase(llvm::unique(notes), notes.end());
   decision.choose(overlap, llvm::join(notes, "; "));
 }
 
@@ -205,12 +211,14 @@ void schedule(gpu::GPUFuncOp kernel, const target::Architecture &target) {
   Builder b(kernel);
   kernel->setAttr(kRoleWarpsAttr, b.getDenseI64ArrayAttr(warps));
   // The work between several matmuls has temporaries that the estimate leaves
-  // out. Beyond two matmuls, that is worth a producer that spills, unless it
-  // would spill the very scalars of its main loop.
+  // out. Beyond two WGMMAs, whose tiles must all be in registers at once, that
+  // is worth a producer that spills, unless it would spill the very scalars of
+  // its main loop.
   size_t matmuls = collect<DotOp>(kernel).size();
   int64_t wanted = estimateRegisters(kernel) + deferred +
                    (matmuls > 1 ? 2 * kRegisterStep : 0);
-  if (matmuls <= 2 || scalars.producer > kLeastProducerRegisters)
+  if (matmuls <= 2 || !target.has(target::Capability::Wgmma) ||
+      scalars.producer > kLeastProducerRegisters)
     wanted = std::min(wanted, budget.limit);
   RegisterShares shares = shareRegisters(kernel, target, wanted);
   if (warps.size() == 1 || !shares.rebalanced)

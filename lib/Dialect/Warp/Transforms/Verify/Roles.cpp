@@ -47,13 +47,10 @@ static bool isAccumulator(OpResult tile) {
   return isa<AccumulatorOp, DotOp>(op);
 }
 
-/// The MMA role has no registers for operands or for an addend, and shares
-/// neither a ring nor tensor memory with the consumers' matmuls.
-static LogicalResult verifyIssuer(DotOp dot, bool hasMmaRole) {
+/// The MMA role has no registers for operands or for an addend.
+static LogicalResult verifyIssuer(DotOp dot) {
   if (!isByMmaRole(dot))
-    return hasMmaRole && isTensorDot(dot)
-               ? dot.emitOpError("must be left to the kernel's MMA role")
-               : LogicalResult::success();
+    return success();
   ChannelOp left = channelOf(dot.getLhs());
   if (!isTensorDot(dot) || !left || !feedsMmaRole(left.getRing()) ||
       !dot.getScales().empty() ||
@@ -114,8 +111,7 @@ LogicalResult verifyRoles(gpu::GPUFuncOp kernel) {
                     blocks.begin();
     if (std::optional<uint64_t> owner = findOwner(op); owner && owner != role)
       return op->emitOpError("must stand in role ") << *owner;
-    if (auto dot = dyn_cast<DotOp>(op);
-        dot && failed(verifyIssuer(dot, !findAccumulatorRings(kernel).empty())))
+    if (auto dot = dyn_cast<DotOp>(op); dot && failed(verifyIssuer(dot)))
       return failure();
     if (auto read = dyn_cast<ReadOp>(op);
         read && isInTensorMemory(read.getBuffer()) &&
@@ -140,18 +136,19 @@ struct Turns : IgnoresValues {
 
   static LogicalResult apply(Operation *op, State &taken) {
     if (isa<TakeTurnOp>(op) && std::exchange(taken, op))
-      return op->emitOpError("may come before the last turn has been passed");
+      return op->emitOpError(
+          "may come before the warp.pass_turn of the one before");
     if (isa<PassTurnOp>(op) && !std::exchange(taken, nullptr))
-      return op->emitOpError("may have no turn to pass");
+      return op->emitOpError("may have no warp.take_turn before it");
     if (taken && synchronizes(op))
-      return op->emitOpError("holds a barrier within a turn, which the other "
-                             "warpgroups cannot reach");
+      return op->emitOpError("holds a barrier within a ping-pong section, "
+                             "which the other warpgroups cannot reach");
     return success();
   }
 
   static LogicalResult finish(State taken) {
     if (taken)
-      return taken->emitOpError("takes a turn that may never be passed");
+      return taken->emitOpError("may have no warp.pass_turn after it");
     return success();
   }
 };
