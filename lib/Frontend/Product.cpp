@@ -100,12 +100,21 @@ static Array multiplyRows(Emitter &emit, const Array &left,
   return emit.reshape(multiplyMatrices(emit, rows, right), axes);
 }
 
+/// A kernel that is ported from Triton may step through K by a scalar.
+static StringRef adviseOnAxes(const Object &operand) {
+  const Array *array = operand.as<Array>();
+  auto load = array ? array->value.getDefiningOp<tile::LoadOp>() : nullptr;
+  if (load && load.getSubscripts().size() > 1)
+    return "a scalar subscript gives no axis, so loop over 'tiles' and not "
+           "'range', or add an axis with '[None, :]' or '[:, None]'";
+  return "add an axis with '[None, :]' or '[:, None]'";
+}
+
 Evaluated product(Emitter &emit, const Object &a, const Object &b) {
   for (const Object &operand : {a, b})
     if (axesOf(operand).size() < 2)
       return emit.error() << "'@' multiplies values of two or more axes, not "
-                          << describe(operand)
-                          << "; add an axis with '[None, :]' or '[:, None]'";
+                          << describe(operand) << "; " << adviseOnAxes(operand);
   Array left = *a.as<Array>(), right = *b.as<Array>();
   Axis depth = left.axes.back(), other = right.axes[right.axes.size() - 2];
   if (depth != other)
