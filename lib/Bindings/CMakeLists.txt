@@ -40,9 +40,8 @@ foreach(part ${modules} ${PROJECT_BINARY_DIR}/bin ${PROJECT_BINARY_DIR}/lib
   file(CREATE_LINK ${target} ${package}/${name} SYMBOLIC)
 endforeach()
 
-# The archive has the same folder, through which `kiln` reads .py files.
-if(NOT SKBUILD)
-  install(DIRECTORY Python/kiln DESTINATION python COMPONENT tools PATTERN __pycache__ EXCLUDE)
-  install(FILES ${package}/bin ${package}/lib ${package}/share DESTINATION python/kiln
-          COMPONENT tools)
-endif()
+# The archive has the same folder, through which `kiln` reads .py files. A wheel is that
+# folder itself, and leaves this component out.
+install(DIRECTORY Python/kiln DESTINATION python COMPONENT python PATTERN __pycache__ EXCLUDE)
+install(FILES ${package}/bin ${package}/lib ${package}/share DESTINATION python/kiln
+        COMPONENT python)
