@@ -44,6 +44,36 @@ def test_split_matmul_with_an_epilogue():
         close(found["c"], c + (a @ b.T + 1) * (s + np.arange(rows))[:, None], 1e-3)
 
 
+def test_split_steps_of_a_fixed_size():
+    source = """
+        def f[M, N, K](a: bf16[M, K], b: bf16[N, K], s: f32[cdiv(K, 64), N], c: out[f32[M, N]]):
+            for m, n in parallel(tiles(M), tiles(N)):
+                acc = zeros([n, m])
+                for group in range(len(s)):
+                    k = group * 64
+                    acc += b[n, k : k + 64] @ a[m, k : k + 64].T * s[group, n][:, None]
+                c[m, n] = acc.T
+        """
+    a, b, s = normal(20, 296, to="bf16"), normal(72, 296, to="bf16"), normal(5, 72)
+    found = run(tiled(source, 3, m=16, n=64), a=a, b=b, s=s)
+    close(found["c"], a @ (b.T * s.repeat(64, 0)[:296]), 1e-3)
+
+
+def test_split_with_a_masked_last_step():
+    source = """
+        def f[M, N, K](a: bf16[M, K], b: bf16[N, K], c: out[f32[M, N]]):
+            for m, n in parallel(tiles(M), tiles(N)):
+                acc = zeros([m, n])
+                for k in tiles(K, 64):
+                    acc += (1 / a[m, k]).to(bf16) @ b[n, k].T
+                c[m, n] = acc
+        """
+    # Only the last part has the short step, and in the second call the first has none at all.
+    for split, k in (2, 296), (3, 72):
+        a, b = 2.0 ** rng.integers(-2, 3, (20, k)), normal(24, k, to="bf16")
+        close(run(tiled(source, split, m=64, n=32), a=a, b=b)["c"], 1 / a @ b.T, 1e-3)
+
+
 def test_split_reductions():
     source = """
         def f[M, N](x: i32[M, N], sums: out[i32[N]], top: out[i32[N]]):

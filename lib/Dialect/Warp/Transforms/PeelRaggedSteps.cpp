@@ -34,6 +34,16 @@ bool isPieceStart(Value start, Value index, tile::CountOp count) {
                             static_cast<int64_t>(count.getStep()));
 }
 
+/// The number of all steps, if `bound` begins or ends one block's share of them
+/// under split-K. Otherwise `bound` itself.
+Value findAllSteps(Value bound) {
+  auto share = bound.getDefiningOp<arith::DivUIOp>();
+  if (!share || !share.getRhs().getDefiningOp<PartsOp>())
+    return bound;
+  auto product = share.getLhs().getDefiningOp<arith::MulIOp>();
+  return product ? product.getRhs() : bound;
+}
+
 /// A loop whose index walks the pieces of a range, the last of which may be
 /// short, and that masks by the length of its piece.
 struct RaggedLoop {
@@ -49,11 +59,13 @@ struct RaggedLoop {
 /// The bound of `for`, or of a `while` that compares the first of its values.
 OpOperand *findBound(Loop loop) {
   // The expander may have taken the first step off already.
-  if (scf::ForOp counted = loop.getCounted())
-    return getConstantIntValue(counted.getLowerBound()) >= 0 &&
+  if (scf::ForOp counted = loop.getCounted()) {
+    Value first = counted.getLowerBound();
+    return (getConstantIntValue(first) >= 0 || findAllSteps(first) != first) &&
                    isOneInteger(counted.getStep())
                ? &counted.getUpperBoundMutable()
                : nullptr;
+  }
   auto op = cast<scf::WhileOp>(loop.getOp());
   auto test = op.getConditionOp().getCondition().getDefiningOp<arith::CmpIOp>();
   return test && test.getPredicate() == arith::CmpIPredicate::slt &&
@@ -65,7 +77,8 @@ OpOperand *findBound(Loop loop) {
 
 std::optional<RaggedLoop> RaggedLoop::find(Loop loop) {
   OpOperand *bound = findBound(loop);
-  auto count = bound ? bound->get().getDefiningOp<tile::CountOp>() : nullptr;
+  auto count = bound ? findAllSteps(bound->get()).getDefiningOp<tile::CountOp>()
+                     : nullptr;
   if (!count || loop.defines(count) || loop.getOp()->hasAttr(kInFlightAttr))
     return std::nullopt;
   for (auto length : loop.getBody().getOps<tile::LengthOp>())
@@ -78,11 +91,12 @@ std::optional<RaggedLoop> RaggedLoop::find(Loop loop) {
 }
 
 /// Follows a `for` by a copy of its step, for the piece after the `whole` ones.
-void appendLastStep(scf::ForOp loop, Value whole, Value count) {
+void appendLastStep(scf::ForOp loop, Value whole) {
   ImplicitLocOpBuilder b(loop.getLoc(), loop->getNextNode());
   Value ragged = arith::CmpIOp::create(
       b, arith::CmpIPredicate::slt,
-      b.createOrFold<arith::MaxSIOp>(whole, loop.getLowerBound()), count);
+      b.createOrFold<arith::MaxSIOp>(whole, loop.getLowerBound()),
+      loop.getUpperBound());
   auto last =
       scf::IfOp::create(b, loop.getResultTypes(), ragged, /*addThenBlock=*/true,
                         /*addElseBlock=*/true);
@@ -116,11 +130,13 @@ void peel(RaggedLoop ragged) {
       count.getStart());
   Value whole = arith::DivUIOp::create(b, span, size);
   if (loop.getCounted())
-    appendLastStep(loop.getCounted(), whole, count);
+    appendLastStep(loop.getCounted(), whole);
   else
     appendRest(cast<scf::WhileOp>(loop.getOp()),
                cast<arith::CmpIOp>(bound->getOwner()));
-  bound->set(whole);
+  bound->set(bound->get() == count
+                 ? whole
+                 : arith::MinSIOp::create(b, whole, bound->get()));
 
   for (auto mask : collect<tile::MaskOp>(loop.getOp()))
     if (mask.getLength() == length &&

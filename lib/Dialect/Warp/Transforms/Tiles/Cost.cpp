@@ -295,7 +295,7 @@ Formula Predictor::chooseParts(Formula tiles) {
   const Form &form = *tiling.form;
   if (!form.splitSteps)
     return 1;
-  Formula most = scalars.countSteps(form.splitSteps->getResult(0));
+  Formula most = scalars.countSteps(form.splitSteps);
   if (tiling.parts > 0 && !form.wholeSteps)
     return tiling.parts;
   if (!form.wholeSteps) {

@@ -8,6 +8,7 @@
 #include "kiln/Dialect/Warp/Analysis/Kernel.h"
 #include "kiln/Dialect/Warp/Analysis/Matmuls.h"
 
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "mlir/IR/PatternMatch.h"
 
 using namespace mlir;
@@ -23,6 +24,18 @@ static SmallVector<scf::ForOp> findOpenLoops(tile::ParallelOp iteration) {
     if (steps && (loops.empty() || loops.front().getUpperBound() == steps))
       loops.push_back(loop);
   }
+  return loops;
+}
+
+/// The only loop of an iteration, if it accumulates matmuls. Its steps may have
+/// a fixed size, as they must where each has scales of its own.
+static SmallVector<scf::ForOp> findMainLoop(tile::ParallelOp iteration) {
+  SmallVector<scf::ForOp> loops = collect<scf::ForOp>(iteration);
+  if (loops.size() != 1 || loops.front()->getParentOp() != iteration ||
+      !isZeroInteger(loops.front().getLowerBound()) ||
+      !isOneInteger(loops.front().getStep()) ||
+      collect<tile::DotOp>(loops.front()).empty())
+    return {};
   return loops;
 }
 
@@ -94,15 +107,17 @@ static std::optional<Form> makeForm(gpu::GPUFuncOp kernel, bool isSplit,
   Form form = copyOf(kernel);
   SmallVector<tile::ParallelOp> nest = collect<tile::ParallelOp>(*form.kernel);
   SmallVector<scf::ForOp> loops = findOpenLoops(nest.back());
+  if (loops.empty() && !isWhole)
+    loops = findMainLoop(nest.back());
   if (loops.empty())
     return std::nullopt;
   tile::CountOp steps = tile::asOpenCount(loops.front().getUpperBound());
   if (isWhole && !isKnownToHost(steps))
     return std::nullopt;
   if (isSplit) {
+    form.splitSteps = loops.front().getUpperBound();
     if (nest.size() > 1 || failed(splitLoops(nest.front(), loops)))
       return std::nullopt;
-    form.splitSteps = steps;
   }
   if (isWhole) {
     OpBuilder b(loops.front());

@@ -16,8 +16,8 @@ struct Form {
   bool isChained = false;
   /// Whether the steps follow the last parallel index, as under a causal mask.
   bool isUneven = false;
-  /// The steps that the blocks of a cluster share out, if they do.
-  tile::CountOp splitSteps = {};
+  /// The number of steps that the blocks of a cluster share out, if they do.
+  mlir::Value splitSteps = {};
   /// The steps of loops that have been replaced by their bodies. The form is
   /// right only if each block has exactly one of them.
   tile::CountOp wholeSteps = {};

@@ -142,7 +142,7 @@ Formula Scalars::countRuns(Operation *loop) {
   if (!counted)
     return kUnknownSteps;
   if (!isZeroInteger(counted.getLowerBound()) && tiling.form->splitSteps)
-    return cdiv(countSteps(tiling.form->splitSteps->getResult(0)), parts);
+    return cdiv(countSteps(tiling.form->splitSteps), parts);
   auto pieces = counted.getUpperBound().getDefiningOp<tile::CountOp>();
   if (!pieces || !tiling.form->isUneven)
     return countSteps(counted.getUpperBound());

@@ -24,7 +24,7 @@ namespace kiln::warp {
 /// for the pieces of a subdivided tile, whose scalars speak of the whole tile.
 static tile::LengthOp findPiece(Block &body, tile::CountOp steps) {
   for (auto length : body.getOps<tile::LengthOp>())
-    if (tile::isPiece(length) && length->hasAttr(tile::kOpenAttr) &&
+    if (steps && tile::isPiece(length) && length->hasAttr(tile::kOpenAttr) &&
         length.getCapacity() == steps.getStep() &&
         length.getStop() == steps.getStop())
       return length;
