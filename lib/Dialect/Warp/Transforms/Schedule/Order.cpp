@@ -3,6 +3,7 @@
 #include "Scheduling.h"
 #include "kiln/Dialect/Tile/Transforms/Queries.h"
 #include "kiln/Dialect/Warp/Analysis/Kernel.h"
+#include "kiln/Dialect/Warp/Analysis/Registers.h"
 #include "kiln/Dialect/Warp/Analysis/SharedMemory.h"
 
 using namespace mlir;
@@ -158,6 +159,18 @@ static bool isFused(Operation *op) {
          isa<arith::AddFOp, arith::SubFOp>(*op->user_begin());
 }
 
+/// About how many instructions a thread needs for an elementwise op or a
+/// reduction. One instruction takes a whole word of narrow elements.
+static int64_t countInstructions(Operation *op) {
+  Value input = op->getOperand(0);
+  if (isFused(op) || !tile::isTile(input))
+    return 0;
+  if (isa<tile::ConvertOp, arith::MulFOp>(op))
+    return std::min(countWords(input.getType()),
+                    countWords(op->getResult(0).getType()));
+  return layoutOf(input).countRegisters();
+}
+
 bool isBoundByMatmuls(const Step &step) {
   // A WGMMA takes a cycle for each register of its accumulator, and a lone warp
   // at least two for each elementwise instruction.
@@ -167,9 +180,8 @@ bool isBoundByMatmuls(const Step &step) {
       cycles += layoutOf(dot).countRegisters() *
                 static_cast<int64_t>(dot.getDepth()) /
                 dot.getDeclaration().depth;
-    else if ((tile::isLanewise(op) || isa<tile::ReduceOp>(op)) &&
-             !isFused(op) && tile::isTile(op->getOperand(0)))
-      cycles -= 2 * layoutOf(op->getOperand(0)).countRegisters();
+    else if (tile::isLanewise(op) || isa<tile::ReduceOp>(op))
+      cycles -= 2 * countInstructions(op);
   }
   return cycles >= 0;
 }
