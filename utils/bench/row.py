@@ -46,6 +46,8 @@ class Work:
     other_work: Mapping[str, "Work"] = field(default_factory=dict)
     # A further error, for results with rows that cancel to zero.
     absolute_slack: float = 0
+    # The same for the peers alone, where they round more than Kiln does before such a row cancels.
+    peers_absolute_slack: float = 0
     # What the outputs hold before the verified call, for a kernel that updates them in place.
     initial: Result | None = None
     # What is held against the reference, for a result that may differ between contenders.
@@ -181,7 +183,8 @@ def measure(
             outcome.notes[name] = "skipped"
         else:
             # A peer may round its intermediate results to bf16.
-            admit(name, call, work, 3, max(work.slack, 2e-2))
+            theirs = replace(work, absolute_slack=work.absolute_slack + work.peers_absolute_slack)
+            admit(name, call, theirs, 3, max(work.slack, 2e-2))
     if row.reach.copy:
         contenders |= copies_of(work.traffic)
 

@@ -36,6 +36,7 @@ def prefill(batch: int, length: int) -> Work:
         traffic=2 * (q.nbytes + v.nbytes + g.nbytes) + states.nbytes,
         reference=by_head.unflatten(0, (batch, heads)).transpose(1, 2) * scale,
         slack=6e-2,  # The state and four intermediate matrices are rounded to bf16.
+        peers_absolute_slack=5e-4,  # fla-core also rounds the normalised queries and keys.
         outputs=o,
         arguments=lambda _: (
             [q, k, v, g, beta, starts, slots, resumed, states, o, scale],

@@ -27,7 +27,8 @@ def sample(batch: int, k: int, p: float) -> Work:
             return sampling.top_k_top_p_sampling_from_logits(
                 logits[i], top_k, top_p, seed=1, offset=0
             )
-        return sampling.top_p_sampling_from_probs(logits[i].softmax(1), top_p, seed=1, offset=0)
+        chances = sampling.softmax(logits[i])
+        return sampling.top_p_sampling_from_probs(chances, top_p, seed=1, offset=0)
 
     settings = temperatures, top_k, top_p, min_p, seeds, steps
     return Work(
