@@ -1,5 +1,6 @@
 kiln_component(KilnContract
   Agreement.cpp
+  AnyOrder.cpp
   Baseline.cpp
   BatchGate.cpp
   Binaries.cpp
@@ -20,6 +21,7 @@ kiln_component(KilnContract
   ReferenceGate.cpp
   Report.cpp
   Representatives.cpp
+  Reproduction.cpp
   Sizes.cpp
   Structure.cpp
   Subject.cpp

@@ -2,19 +2,17 @@
 
 #include "Trial.h"
 
+#include "AnyOrder.h"
+#include "Reproduction.h"
 #include "kiln/Dialect/Tile/IR/Entries.h"
 #include "kiln/Dialect/Tile/IR/OpenSizes.h"
 #include "kiln/Dialect/Tile/IR/Views.h"
-#include "kiln/Execution/TensorFiles.h"
 #include "kiln/Execution/Verifier.h"
-#include "kiln/Package/Files.h"
 #include "kiln/Support/Text.h"
 
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FormatVariadic.h"
-
-#include <cmath>
 
 using namespace mlir;
 using namespace kiln::execution;
@@ -24,38 +22,6 @@ namespace kiln::contract {
 namespace {
 
 using Arguments = std::vector<Argument>;
-
-std::string forShell(const std::string &word) {
-  if (llvm::all_of(word, [](char letter) {
-        return llvm::isAlnum(letter) || StringRef("_-+=.,:/").contains(letter);
-      }))
-    return word;
-  return "'" + llvm::join(llvm::split(word, '\''), "'\\''") + "'";
-}
-
-/// Sorts the elements between each two `cuts`, which count whole steps along
-/// the first dimension.
-void sortSegments(HostTensor &tensor, const HostTensor *cuts) {
-  int64_t size = tensor.size(), rows = tensor.getShape().front();
-  std::set<int64_t> ends = {size};
-  for (int64_t i = 0; size && cuts && i < cuts->size(); ++i)
-    ends.insert(std::clamp<int64_t>(cuts->get(i).integer, 0, rows) *
-                (size / rows));
-  auto order = [&](interpreter::Number x) -> std::pair<double, int64_t> {
-    if (!isFloat(tensor.getElement()))
-      return {0, x.integer};
-    return std::isnan(x.real) ? std::pair(HUGE_VAL, 1) : std::pair(x.real, 0);
-  };
-  int64_t begin = 0;
-  for (int64_t end : ends) {
-    std::vector<interpreter::Number> numbers;
-    for (int64_t index = begin; index < end; ++index)
-      numbers.push_back(tensor.get(index));
-    std::ranges::sort(numbers, {}, order);
-    for (interpreter::Number number : numbers)
-      tensor.set(begin++, number);
-  }
-}
 
 class Trial {
 public:
@@ -80,8 +46,10 @@ public:
     FirstError error(subject.reference->getContext());
     verifier.emplace(resized ? *resized : subject.reference, parameters,
                      initial, interpreter::Options{.float64 = true});
-    if (failed(verifier->computeExpected(
-            [&](MutableArrayRef<Argument> expected) { putInOrder(expected); })))
+    if (failed(
+            verifier->computeExpected([&](MutableArrayRef<Argument> expected) {
+              putInOrder(subject, *verifier, expected);
+            })))
       return error.failure;
     if (!call.edits.empty() && isUnsettled(INT64_MAX))
       takeScalesWithoutEdits();
@@ -129,7 +97,7 @@ public:
         return trouble;
       }
       if (subject.structure.isOrderDependent) {
-        putInOrder(*found);
+        putInOrder(subject, *verifier, *found);
         if (Trouble trouble = judge(*found, tally))
           return trouble;
       } else if (round == 0) {
@@ -141,7 +109,7 @@ public:
     }
     if (first.empty())
       return std::nullopt;
-    putInOrder(first);
+    putInOrder(subject, *verifier, first);
     if (tally.outcome.gate == Gate::Special)
       if (Trouble trouble = interpretWithTilesOf(launched))
         return trouble;
@@ -162,58 +130,9 @@ public:
     return parts.empty() ? "" : "with " + llvm::join(parts, ", ");
   }
 
-  /// Saves the inputs that cannot stand on a command line, and gives that line.
   std::string reproduce(Gate gate, const std::string &where) const {
-    constexpr size_t kLongestText = 120;
-    const Options &options = testbed.options;
-    std::string folder = formatv("{0}/{1}.{2}", options.folder, subject.name,
-                                 kGateNames[static_cast<int>(gate)]);
-    if (options.devices.size() > 1 && where != "cpu")
-      folder += "." + StringRef(where).split(':').second.str();
-    std::vector<std::string> words = {"kiln", "run", subject.origin.file,
-                                      subject.name};
-    package::Files files;
-    if (subject.isTuned) {
-      words[2] = folder + "/tuned.mlir";
-      llvm::raw_string_ostream text(files["tuned.mlir"]);
-      subject.reference->print(
-          text, OpPrintingFlags().enableDebugInfo().useLocalScope());
-    }
-    for (auto [parameter, argument] : llvm::zip(parameters, initial)) {
-      const std::string &name = parameter.name;
-      std::string text = texts.contains(name) ? texts.at(name) : "";
-      if (argument.tensor &&
-          (call.edits.contains(name) || text.size() > kLongestText)) {
-        files[name + ".npy"] = formatNpy(*argument.tensor);
-        text = folder + "/" + name + ".npy";
-      }
-      if (!text.empty())
-        words.push_back(name + "=" + text);
-    }
-    for (const std::string &name : subject.origin.usedDefines)
-      if (!subject.isTuned)
-        llvm::append_values(words, "-D", name + "=" + options.defines.at(name));
-    llvm::append_range(words, options.sharedWords);
-    llvm::append_values(words, "--on", where, "--float64", "--seed",
-                        std::to_string(call.seed));
-    if (where != "cpu")
-      words.emplace_back("--verify");
-    // `kiln run` knows no properties, so it can only leave the outputs to look
-    // at.
-    if (!subject.terms.inAnyOrder.empty())
-      llvm::append_values(words, "-o", folder + "/outputs");
-    bool repeats = call.runs > 1 && !subject.structure.isOrderDependent;
-    for (auto [option, number] : {std::pair{"--pad", call.placement.padding},
-                                  {"--offset", call.placement.offset},
-                                  {"--tiling", tiling},
-                                  {"--repeat", repeats ? call.runs : 0}})
-      if (number && where != "cpu")
-        llvm::append_values(words, option, std::to_string(number));
-    std::string line = llvm::join(llvm::map_range(words, forShell), " ");
-    if (Trouble trouble =
-            files.empty() ? std::nullopt : package::writeFiles(files, folder))
-      line += "  # " + trouble->message;
-    return line;
+    return writeReproduction({subject, call, texts, initial, tiling},
+                             testbed.options, gate, where);
   }
 
 private:
@@ -254,30 +173,6 @@ private:
     Verifier unedited(subject.reference, parameters, *plain, {.float64 = true});
     if (succeeded(unedited.computeExpected()))
       verifier->takeScales(unedited);
-  }
-
-  /// Sorts the outputs that may come in any order. The interpreter cannot say
-  /// which error belongs to which of their floats, so each gets a few steps.
-  void putInOrder(MutableArrayRef<Argument> arguments) const {
-    constexpr int kStepBits = 3;
-    for (auto [parameter, argument] : llvm::zip(parameters, arguments)) {
-      auto stated = subject.terms.inAnyOrder.find(parameter.name);
-      if (stated == subject.terms.inAnyOrder.end())
-        continue;
-      const Parameter *cuts = subject.find(stated->second);
-      HostTensor &tensor = *argument.tensor;
-      sortSegments(tensor, cuts
-                               ? &verifier->expectedOf(cuts - parameters.data())
-                               : nullptr);
-      tensor.typicalShare = 1;
-      int precision = precisionOf(parameter.element);
-      for (int64_t i = 0; tensor.tolerances && i < tensor.size(); ++i)
-        tensor.tolerances[i] =
-            isFloat(parameter.element) && std::isfinite(tensor.get(i).real)
-                ? std::ldexp(std::fabs(tensor.get(i).real),
-                             kStepBits - precision)
-                : 0;
-    }
   }
 
   Trouble judge(const Arguments &found, Tally &tally) const {
