@@ -122,7 +122,7 @@ COVERS = {
         f"{MOCKED} --list | grep mla_decode", gpu="{} -o bench"
     ),
     "utils/bench/table.py --suite mended --beside old=build/bin/kiln": Cover(
-        f"{MOCKED} --list | grep -c . | grep -x 50", gpu="{} -o bench"
+        f"{MOCKED} --list | grep -c . | grep -x 80", gpu="{} -o bench"
     ),
     "utils/bench/table.py --suite fresh": Cover(
         f"{MOCKED} --list | grep -c . | grep -x 10", gpu="{} -o bench"
