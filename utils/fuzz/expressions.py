@@ -140,7 +140,7 @@ class Expressions:
                 rows = self.tensor(pick.pick(["i32", "i64"]), [axis.dimension], "-1..20")
                 return f"{rows}[{axis.subscript}]", "20"
             if gathers:
-                formula = pick.pick(["{} // 2", "{} % 16", "{} * 3 - 4"])
+                formula = pick.pick(["{} // 2", "{} % 16", "{} * 3 - 4", "{} // 16 + 1", "{} >> 7"])
                 return formula.format(axis.index), axis.dimension
             offset = pick.weighted({0: 12, 8: 1, 1: 1, -3: 1})
             longer = pick.weighted({"": 6, " + 8": 1, " + 3": 1})
@@ -170,6 +170,8 @@ class Expressions:
                 if element == "bf16" and len(own) == 2 and pick.chance(0.2):
                     flipped = own[0] == inner
                     operands.append(self.scaled(own[::-1] if flipped else own) + ".T" * flipped)
+                elif element == "tf32" and pick.chance(0.6):
+                    operands.append(f"{self.load('f32', own)}.to(tf32)")
                 elif element == "tf32" or pick.chance(0.3):
                     computed = self.value("int" if element in INTEGERS else "float", own, depth)
                     operands.append(f"{computed}.to({element})")

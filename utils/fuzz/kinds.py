@@ -46,6 +46,7 @@ LOOPS = {
     "reduction": Kind(5, StreamingLoops, StreamingLoops.reduction),
     "transpose": Kind(2, StreamingLoops, StreamingLoops.transpose),
     "scatter": Kind(2, StreamingLoops, StreamingLoops.scatter),
+    "regular_gathers": Kind(2, StreamingLoops, StreamingLoops.regular_gathers),
     "atomics": Kind(2, StreamingLoops, StreamingLoops.atomics),
 }
 KINDS = {

@@ -119,6 +119,26 @@ class StreamingLoops(Loops):
                     place = pool[f"{slots} // 16", f"{slots} % 16", n]
             self.emit(f"{place} = {x}")
 
+    def regular_gathers(self) -> None:
+        """Subscripts that follow a rule: interleaved columns, shared scales and outer products."""
+        pick = self.pick
+        with self.each_tile() as (m, n):
+            step, shift = pick.pick([2, 4, 3], [4, 1, 1]), pick.pick([0, 1, -2], [6, 1, 1])
+            target = self.output(self.element, m.size, f"{step} * {n.size}", access="inout")
+            in_place = pick.chance(0.3)
+            source = target if in_place else self.tensor(self.element, m.size, f"{step} * {n.size}")
+            order = pick.pick([list(range(step)), list(range(step))[::-1], [1]], [4, 2, 1])
+            columns = [f"{step} * {n.positions} + {shift + place}" for place in order]
+            parts = [self.let(source[m, each]) for each in columns]
+            for each, part in zip(columns, parts[::-1], strict=True):
+                with pick.subtree():
+                    group = pick.pick([8, 2, 32, 256, 3])
+                    rows, across = f"{m.positions}[:, None]", f"{n.positions}[None, :]"
+                    other = self.tensor(self.element, m.size, n.size)
+                    terms = [other[m, f"{n.positions} // {group}"], other[rows, across]]
+                    terms += [other[f"{m.positions} // {group}", n], other[f"{rows} % 5", across]]
+                    self.emit(f"{target[m, each]} = max({part}, {pick.pick(terms)})")
+
     def atomics(self) -> None:
         """Adds whole tiles to places that several iterations share."""
         pick = self.pick

@@ -15,6 +15,9 @@ kiln_component(KilnWarpTransforms
   FormClusters.cpp
   FormMmaRole.cpp
   FormPairs.cpp
+  Gathers/Interleaving.cpp
+  Gathers/Progressions.cpp
+  Gathers/SimplifyGathers.cpp
   GuardSelects.cpp
   IndexLayouts.cpp
   JamLoops.cpp
@@ -46,7 +49,6 @@ kiln_component(KilnWarpTransforms
   Schedule/Schedule.cpp
   ShareOperands.cpp
   SimplifyExtrema.cpp
-  SimplifyGathers.cpp
   SizeRings.cpp
   StageLoads.cpp
   StageStores.cpp
@@ -68,6 +70,7 @@ kiln_component(KilnWarpTransforms
   Verify/Roles.cpp
   Verify/Traces.cpp
   Verify/VerifyPlan.cpp
+  WalkOrders.cpp
   WarpCounts.cpp
   Workload.cpp
   LINK KilnWarpAnalysis)

@@ -1,5 +1,6 @@
 // Turns parallel loops into a loop that strides over the grid.
 
+#include "WalkOrders.h"
 #include "Workload.h"
 #include "kiln/Dialect/Fusion/IR/Attributes.h"
 #include "kiln/Dialect/Tile/IR/DebugOps.h"
@@ -7,7 +8,6 @@
 #include "kiln/Dialect/Tile/Transforms/Queries.h"
 #include "kiln/Dialect/Warp/Analysis/Indices.h"
 #include "kiln/Dialect/Warp/Analysis/Kernel.h"
-
 #include "kiln/Dialect/Warp/Transforms/Passes.h"
 
 using namespace mlir;
@@ -26,94 +26,6 @@ constexpr int64_t kBandRows = 16;
 constexpr int64_t kTransposedBandRows = 128;
 /// An outer loop with this many iterations for each cluster balances by itself.
 constexpr int64_t kIterationsPerCluster = 8;
-/// A grid has room for this many blocks, and their indices have 32 bits.
-constexpr int64_t kMostBlocks = INT32_MAX;
-
-/// Arithmetic on counts and indices, none of which is negative.
-struct Counter : ImplicitLocOpBuilder {
-  using ImplicitLocOpBuilder::ImplicitLocOpBuilder;
-
-  Value number(int64_t value) {
-    return arith::ConstantIntOp::create(*this, value, 64);
-  }
-  Value add(Value a, Value b) { return createOrFold<arith::AddIOp>(a, b); }
-  Value sub(Value a, Value b) { return createOrFold<arith::SubIOp>(a, b); }
-  Value mul(Value a, Value b) { return createOrFold<arith::MulIOp>(a, b); }
-  Value div(Value a, Value b) { return createOrFold<arith::DivUIOp>(a, b); }
-  Value rem(Value a, Value b) { return createOrFold<arith::RemUIOp>(a, b); }
-  Value min(Value a, Value b) { return createOrFold<arith::MinUIOp>(a, b); }
-  Value max(Value a, Value b) { return createOrFold<arith::MaxUIOp>(a, b); }
-  Value divUp(Value a, Value b) { return div(add(a, sub(b, number(1))), b); }
-  Value less(Value a, Value b) {
-    return createOrFold<arith::CmpIOp>(arith::CmpIPredicate::ult, a, b);
-  }
-  Value pick(Value condition, Value a, Value b) {
-    return createOrFold<arith::SelectOp>(condition, a, b);
-  }
-  Value product(ValueRange values) {
-    Value result = number(1);
-    for (Value value : values)
-      result = mul(result, value);
-    return result;
-  }
-  /// `value`, which is known not to exceed `highest`, in a form that shows
-  /// that.
-  Value atMost(Value value, uint64_t highest) {
-    uint64_t mask = llvm::maskTrailingOnes<uint64_t>(llvm::bit_width(highest));
-    if (highest > kMostBlocks || rangeOf(value).getUnsignedMax().ule(mask))
-      return value;
-    return createOrFold<arith::AndIOp>(value,
-                                       number(static_cast<int64_t>(mask)));
-  }
-};
-
-/// The indices of iteration `item`, the last fastest. With `band`, the last two
-/// are walked in bands of that many rows, the rows fastest.
-SmallVector<Value> unravel(Counter &b, Value item, ArrayRef<Value> counts,
-                           int64_t band) {
-  SmallVector<Value> indices(counts.size());
-  size_t left = counts.size();
-  auto take = [&](Value count, size_t axes) {
-    left -= axes;
-    if (left == 0)
-      return item;
-    Value low = b.rem(item, count);
-    item = b.div(item, count);
-    return low;
-  };
-  if (band > 1) {
-    Value rows = counts[left - 2], columns = counts[left - 1];
-    Value place = take(b.mul(rows, columns), 2), height = b.number(band);
-    Value area = b.mul(height, columns), within = b.rem(place, area);
-    Value top = b.mul(b.div(place, area), height);
-    height = b.min(height, b.sub(rows, top));
-    indices[left] = b.add(top, b.rem(within, height));
-    indices[left + 1] = b.div(within, height);
-  }
-  while (left > 0) {
-    Value index = take(counts[left - 1], 1);
-    indices[left] = index;
-  }
-  return indices;
-}
-
-/// The same, in bands of the last index and of an earlier one, `rows`.
-SmallVector<Value> unravelInBands(Counter &b, Value item,
-                                  SmallVector<Value> counts, size_t rows,
-                                  int64_t band) {
-  std::rotate(counts.begin() + rows, counts.begin() + rows + 1,
-              counts.end() - 1);
-  SmallVector<Value> indices = unravel(b, item, counts, band);
-  std::rotate(indices.begin() + rows, indices.end() - 2, indices.end() - 1);
-  return indices;
-}
-
-/// Which iterations of a loop are this cluster's: `first`, and each `step` on.
-struct Share {
-  Value first;
-  Value step;
-};
-
 SmallVector<int64_t> clusterShapeOf(tile::ParallelOp loop) {
   if (loop.getCluster())
     return SmallVector<int64_t>(*loop.getCluster());
@@ -165,58 +77,6 @@ void placeInCluster(Counter &b, tile::ParallelOp loop,
     if (tile::isWrittenByKernel(access) && !isa<CopyOp>(access))
       accessIf(active, access);
 }
-
-/// Balances iterations whose length follows the last index. They are sorted by
-/// that index and dealt out in rounds, every second of which runs backwards.
-///
-/// Sorting all of them would leave the blocks in flight nothing to share in the
-/// L2, so the rows (the combinations of the earlier indices) are cut into
-/// sections of about two rounds. These are sorted up and down in turn, so that
-/// the length never jumps, and the last ends with its shortest iterations.
-class Snake {
-public:
-  Snake(Counter &b, Share share) : b(b), share(share) {}
-
-  /// How many of `total` iterations are this cluster's.
-  Value countRounds(Value total) const {
-    Value whole = b.div(total, share.step);
-    return b.pick(b.less(placeIn(whole), b.rem(total, share.step)),
-                  b.add(whole, b.number(1)), whole);
-  }
-
-  SmallVector<Value> getIndices(Value round, ArrayRef<Value> counts) const {
-    Value one = b.number(1), extent = counts.back();
-    Value item = b.add(b.mul(round, share.step), placeIn(round));
-    // There are more rows than whole ones before the item. Saying so keeps LLVM
-    // from hoisting what follows, which would hold registers through the
-    // matmuls.
-    Value row = b.div(item, extent);
-    Value rows = b.max(b.product(counts.drop_back()), b.add(row, one));
-    Value sections = b.div(b.add(b.mul(rows, extent), share.step),
-                           b.mul(share.step, b.number(2)));
-    Value height = b.divUp(rows, b.max(sections, one));
-    Value top = b.sub(row, b.rem(row, height)), left = b.sub(rows, top);
-    Value own = b.min(height, left), within = b.sub(item, b.mul(top, extent));
-    Value index = b.div(within, own);
-    SmallVector<Value> indices =
-        unravel(b, b.add(top, b.rem(within, own)), counts.drop_back(), 1);
-    indices.push_back(b.pick(isOdd(b.divUp(left, height)),
-                             b.sub(extent, b.add(index, one)), index));
-    return indices;
-  }
-
-private:
-  Value isOdd(Value number) const {
-    return b.less(b.number(0), b.rem(number, b.number(2)));
-  }
-  Value placeIn(Value round) const {
-    Value mirrored = b.sub(share.step, b.add(share.first, b.number(1)));
-    return b.pick(isOdd(round), mirrored, share.first);
-  }
-
-  Counter &b;
-  Share share;
-};
 
 /// Whether the host leaves the calls with more than `kMostBlocks` iterations to
 /// the general variant. Tilings are spared that test, which each would repeat.
