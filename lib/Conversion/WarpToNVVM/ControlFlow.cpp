@@ -4,6 +4,7 @@
 #include "kiln/Dialect/Tile/Transforms/Queries.h"
 
 #include "mlir/Dialect/Utils/IndexingUtils.h"
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
 
 using namespace mlir;
 
@@ -92,7 +93,56 @@ void lower(KernelLowering &k, scf::IfOp op) {
   k.setAll(op.getResults(), branch.getResults());
 }
 
+/// The constant step of a loop that only looks for the first index at which a
+/// test of scalars fails.
+static std::optional<int64_t> findSearchStep(scf::WhileOp op) {
+  auto isScalar = [](Operation *inner) {
+    return (tile::isMovable(inner) ||
+            isa<scf::IfOp, scf::YieldOp, scf::ConditionOp>(inner)) &&
+           llvm::none_of(inner->getResults(), tile::isTile);
+  };
+  if (op.getNumResults() != 1 ||
+      !(op.getType(0).isInteger(32) || op.getType(0).isInteger(64)) ||
+      !llvm::equal(op.getConditionOp().getArgs(), op.getBeforeArguments()) ||
+      !llvm::all_of(llvm::drop_begin(warp::collect<Operation *>(op)), isScalar))
+    return std::nullopt;
+  auto next = op.getYieldOp().getOperand(0).getDefiningOp<arith::AddIOp>();
+  return next && next.getLhs() == op.getAfterArguments().front()
+             ? getConstantIntValue(next.getRhs())
+             : std::nullopt;
+}
+
+/// Each lane of the warp tests another index, so a search seldom loops at all.
+static void lowerSearch(KernelLowering &k, scf::WhileOp op, int64_t step) {
+  CodeBuilder &b = k.b;
+  Type type = op.getType(0), word = b.getI32Type();
+  auto advance = [&](Value first, Value lanes) {
+    return b.add(first, b.mul(b.resize(lanes, type), step));
+  };
+  auto search = scf::WhileOp::create(
+      b, TypeRange{type, word}, k.get(op.getInits().front()), [](auto &&...) {},
+      [](auto &&...) {});
+  OpBuilder::InsertionGuard guard(b);
+  b.setInsertionPointToEnd(search.getBeforeBody());
+  Value first = search.getBeforeArguments().front();
+  k.set(op.getBeforeArguments().front(), {advance(first, k.lane)});
+  k.lowerBlock(*op.getBeforeBody());
+  Value found = b.intrinsic(
+      "llvm.nvvm.vote.ballot.sync", word,
+      {b.i32(-1), b.bitXor(k.scalar(op.getConditionOp().getCondition()), 1)});
+  scf::ConditionOp::create(b, b.equal(found, 0), ValueRange{first, found});
+  b.setInsertionPointToEnd(search.getAfterBody());
+  scf::YieldOp::create(
+      b, advance(search.getAfterArguments().front(), b.i32(layout::kWarpSize)));
+  b.setInsertionPointAfter(search);
+  Value lane = LLVM::CountTrailingZerosOp::create(b, search.getResult(1),
+                                                  /*is_zero_poison=*/true);
+  k.set(op.getResult(0), {advance(search.getResult(0), lane)});
+}
+
 void lower(KernelLowering &k, scf::WhileOp op) {
+  if (auto step = k.isSingleThread() ? std::nullopt : findSearchStep(op))
+    return lowerSearch(k, op, *step);
   CodeBuilder &b = k.b;
   Registers initial = send(k, op.getInits());
   OperationState state(b.getLoc(), scf::WhileOp::getOperationName(), initial,

@@ -11,7 +11,7 @@ namespace kiln::warp {
 
 /// Whether `op` is, or holds, a loop whose matmuls stay in flight.
 static bool isMainLoop(Operation *op) {
-  return llvm::any_of(collect<scf::ForOp>(op), [](scf::ForOp loop) {
+  return llvm::any_of(collect<Operation *>(op), [](Operation *loop) {
     return loop->hasAttr(kInFlightAttr);
   });
 }
@@ -30,13 +30,13 @@ std::optional<Epilogue> Epilogue::find(StoreOp store) {
       return std::nullopt;
     found.tileLoops.insert(found.tileLoops.begin(), cast<scf::ForOp>(op));
   }
-  for (auto loop : root->getBlock()->getOps<scf::ForOp>()) {
-    if (!isMainLoop(loop))
+  for (Operation *loop : llvm::make_pointer_range(*root->getBlock())) {
+    if (!Loop::of(loop) || !isMainLoop(loop))
       continue;
     if (root->isBeforeInBlock(loop))
       return std::nullopt;
     // The parts of two stores would get in each other's slots.
-    if (!found.mainLoop && countsFromZeroAndRuns(loop) &&
+    if (!found.mainLoop &&
         llvm::all_of(collect<StoreOp>(loop),
                      [](StoreOp other) { return other.getPart().has_value(); }))
       found.mainLoop = loop;

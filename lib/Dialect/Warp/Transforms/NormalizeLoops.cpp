@@ -8,6 +8,7 @@
 #include "kiln/Dialect/Warp/Transforms/Passes.h"
 
 #include "mlir/Dialect/SCF/Utils/Utils.h"
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
 
 using namespace mlir;
 
@@ -56,6 +57,21 @@ void countSteps(scf::WhileOp op) {
   IRRewriter rewriter(b);
   rewriter.mergeBlocks(op.getAfterBody(), counted.getBody(), state);
   rewriter.replaceOp(op, results);
+}
+
+/// Turns `k.start // 64`, for tiles of 64, back into the number of the step.
+void cancelDivision(arith::FloorDivSIOp division) {
+  auto start = division.getLhs().getDefiningOp<arith::MulIOp>();
+  int64_t size = getConstantIntValue(division.getRhs()).value_or(0);
+  if (!start || size <= 0 || !isConstantIntValue(start.getRhs(), size))
+    return;
+  // Piece `i` of a range that begins at zero starts before its end.
+  auto loop = scf::getForInductionVarOwner(start.getLhs());
+  auto count =
+      loop ? loop.getUpperBound().getDefiningOp<tile::CountOp>() : nullptr;
+  if (count && isZeroInteger(loop.getLowerBound()) &&
+      isZeroInteger(count.getStart()) && std::cmp_equal(count.getStep(), size))
+    division.replaceAllUsesWith(start.getLhs());
 }
 
 /// A loop whose steps do nothing unless a condition on the index holds.
@@ -200,6 +216,7 @@ void unrollIfShort(scf::ForOp loop) {
 LogicalResult normalizeLoops(gpu::GPUFuncOp kernel,
                              const target::Architecture &) {
   kernel.walk(countSteps);
+  kernel.walk(cancelDivision);
   kernel.walk([](scf::ForOp loop) {
     if (std::optional<GuardedLoop> guarded = GuardedLoop::find(loop))
       guarded->compact();

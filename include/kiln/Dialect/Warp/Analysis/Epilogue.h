@@ -15,8 +15,8 @@ struct Epilogue {
   StoreOp store;
   /// The branch by which a block of a cluster that has no tile skips the store.
   mlir::scf::IfOp branch;
-  /// The tile's first such loop. It takes at least one step.
-  mlir::scf::ForOp mainLoop;
+  /// The tile's first such loop.
+  mlir::Operation *mainLoop = nullptr;
   /// The loops over tiles, the outermost first.
   llvm::SmallVector<mlir::scf::ForOp> tileLoops;
   /// What the store takes from within those.

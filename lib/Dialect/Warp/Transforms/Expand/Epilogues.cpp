@@ -4,6 +4,7 @@
 #include "kiln/Dialect/Tile/Transforms/Queries.h"
 #include "kiln/Dialect/Warp/Analysis/Epilogue.h"
 #include "kiln/Dialect/Warp/Analysis/Kernel.h"
+#include "kiln/Dialect/Warp/Analysis/Loop.h"
 
 using namespace mlir;
 
@@ -20,6 +21,7 @@ private:
   void sinkScalars();
   SmallVector<Value> getCarried(Value always) const;
   StoreOp storeIf(ImplicitLocOpBuilder &b, Value condition, ValueRange held);
+  void countSteps(ImplicitLocOpBuilder &b);
   void storeInSteps(ImplicitLocOpBuilder &b, ValueRange held);
 };
 
@@ -55,27 +57,74 @@ StoreOp Deferral::storeIf(ImplicitLocOpBuilder &b, Value condition,
   return cast<StoreOp>(copy);
 }
 
+/// Makes the main loop carry, last, how many steps it has taken.
+void Deferral::countSteps(ImplicitLocOpBuilder &b) {
+  Loop loop = *Loop::of(mainLoop);
+  b.setInsertionPoint(mainLoop);
+  Loop::State state = loop.getInitialState();
+  state.push_back(arith::ConstantIntOp::create(b, 0, 32));
+  state = loop.rebuild(b, state, [&](ValueRange each) {
+    IRMapping mapping;
+    mapping.map(loop.getBody().getArguments(), each);
+    for (Operation &op : loop.getBody().without_terminator())
+      b.clone(op, mapping);
+    Loop::State next = loop.advance(b, mapping);
+    next.push_back(arith::AddIOp::create(
+        b, each.back(), arith::ConstantIntOp::create(b, 1, 32)));
+    return next;
+  });
+  Operation *counting = state.back().getDefiningOp();
+  mainLoop->replaceAllUsesWith(counting->getResults().drop_back());
+  std::exchange(mainLoop, counting)->erase();
+}
+
 /// Each step stores one box, which takes about as long as its matmuls, after
 /// the boxes of the stores that were deferred before. The last step stores all
-/// that are left.
+/// that are left. If no step is known to be the last, those follow the loop.
 void Deferral::storeInSteps(ImplicitLocOpBuilder &b, ValueRange held) {
   using enum arith::CmpIPredicate;
+  auto counted = dyn_cast<scf::ForOp>(mainLoop);
+  bool knowsLast = counted && countsFromZeroAndRuns(counted);
+  if (!knowsLast)
+    countSteps(b);
+  Block &body = Loop::of(mainLoop)->getBody();
+  Value step =
+      knowsLast ? counted.getInductionVar() : body.getArguments().back();
   int64_t first = std::ssize(collect<StoreOp>(mainLoop));
-  b.setInsertionPoint(mainLoop.getBody()->getTerminator());
-  Value step = mainLoop.getInductionVar();
-  auto number = [&](int64_t value) {
+  auto number = [&](int64_t value) -> Value {
     return arith::ConstantIntOp::create(b, step.getType(), value);
   };
-  Value isEarly =
-      arith::CmpIOp::create(b, slt, step, number(first + store.countBoxes()));
-  b.setInsertionPoint(
-      scf::IfOp::create(b, arith::AndIOp::create(b, isEarly, held.back()))
-          .thenYield());
-  Value last = arith::SubIOp::create(b, mainLoop.getUpperBound(), number(1));
+  // Opens a branch for when some box is still to be stored after `taken` steps.
+  auto whileUnfinished = [&](Value taken) {
+    Value isEarly = arith::CmpIOp::create(b, slt, taken,
+                                          number(first + store.countBoxes()));
+    b.setInsertionPoint(
+        scf::IfOp::create(b, arith::AndIOp::create(b, isEarly, held.back()))
+            .thenYield());
+  };
+
+  b.setInsertionPoint(body.getTerminator());
+  whileUnfinished(step);
   for (int64_t box = 0; box < store.countBoxes(); ++box) {
-    Value due = arith::MinSIOp::create(b, last, number(first + box));
+    Value due = number(first + box);
+    if (knowsLast)
+      due = arith::MinSIOp::create(
+          b, arith::SubIOp::create(b, counted.getUpperBound(), number(1)), due);
     storeIf(b, arith::CmpIOp::create(b, eq, step, due), held).setPart(box);
   }
+  if (knowsLast)
+    return;
+
+  Operation *before = mainLoop;
+  for (Operation *op = mainLoop; op; op = op->getNextNode())
+    if (llvm::any_of(collect<StoreOp>(op), std::mem_fn(&StoreOp::getPartAttr)))
+      before = op;
+  b.setInsertionPointAfter(before);
+  Value taken = mainLoop->getResults().back();
+  whileUnfinished(taken);
+  for (int64_t box = 0; box < store.countBoxes(); ++box)
+    storeIf(b, arith::CmpIOp::create(b, sle, taken, number(first + box)), held)
+        .setPart(box);
 }
 
 void Deferral::apply() {
