@@ -134,6 +134,25 @@ static bool countsAlong(llvm::ArrayRef<Digit> digits, int axis,
   return true;
 }
 
+/// `.trans` moves pairs of bytes, so a lane gets two neighbours from each of
+/// two rows. Those rows, like the quad's, may lie anywhere.
+static std::optional<MatrixMove> findTransposedBytes(const Layout &layout) {
+  Digits lanes = layout.getLanes();
+  Digit across{1, 2, 1}, down{0, 2, 1};
+  if (lanes[1].axis != 0 || layout.getRun(0) % 2 != 0 ||
+      layout.getRun(1) != 2 ||
+      !countsAlong(llvm::ArrayRef(lanes).drop_front(2), 1, 2))
+    return std::nullopt;
+  MatrixMove move{.transposed = true,
+                  .rows = {down, lanes[0], lanes[1]},
+                  .word = {across, down},
+                  .matrices = primeDigits(layout.getRegisters())};
+  llvm::erase_if(move.matrices, [&](Digit digit) {
+    return llvm::is_contained(move.word, digit);
+  });
+  return move;
+}
+
 std::optional<MatrixMove> findMatrixMove(const Layout &layout,
                                          int64_t elementBits) {
   if (elementBits < 4 || elementBits > kWordBits)
@@ -146,6 +165,8 @@ std::optional<MatrixMove> findMatrixMove(const Layout &layout,
 
   // The quad, with each lane's word, runs along the buffer's rows or across.
   int axis = quad[0].axis;
+  if (elementBits == 8 && last == 1 && axis == 0)
+    return findTransposedBytes(layout);
   if (quad[0].isReplicated() || !countsAlong(quad, axis, perWord) ||
       layout.getRun(axis) != perWord ||
       llvm::any_of(octet, [](Digit digit) { return digit.isReplicated(); }))

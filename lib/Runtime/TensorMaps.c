@@ -2,18 +2,21 @@
 
 #include "Runtime.h"
 
-/* A copy moves bits, but a reduction must know a float from an integer, which
- * has no bits of exponent. */
-static CUtensorMapDataType type_of(int64_t bits, int64_t exponent_bits) {
+/* A copy moves bits, but a reduction must know the type, and a load may round
+ * to tf32. `precision` counts a float's significant bits, and is 0 for an
+ * integer. */
+static CUtensorMapDataType type_of(int64_t bits, int64_t precision) {
   switch (bits) {
   case 16:
-    if (exponent_bits == 0)
+    if (precision == 0)
       return CU_TENSOR_MAP_DATA_TYPE_UINT16;
-    return exponent_bits == 5 ? CU_TENSOR_MAP_DATA_TYPE_FLOAT16
-                              : CU_TENSOR_MAP_DATA_TYPE_BFLOAT16;
+    return precision == 11 ? CU_TENSOR_MAP_DATA_TYPE_FLOAT16
+                           : CU_TENSOR_MAP_DATA_TYPE_BFLOAT16;
   case 32:
-    return exponent_bits == 0 ? CU_TENSOR_MAP_DATA_TYPE_UINT32
-                              : CU_TENSOR_MAP_DATA_TYPE_FLOAT32;
+    if (precision == 0)
+      return CU_TENSOR_MAP_DATA_TYPE_UINT32;
+    return precision == 11 ? CU_TENSOR_MAP_DATA_TYPE_TFLOAT32
+                           : CU_TENSOR_MAP_DATA_TYPE_FLOAT32;
   case 64:
     return CU_TENSOR_MAP_DATA_TYPE_UINT64;
   default:
@@ -54,7 +57,7 @@ static void work_around_small_tensor(CUtensorMap *map, int64_t rank,
 
 /* `extents` holds the box, the dimensions and the strides, outermost first. */
 int32_t kiln_tensor_map(CUtensorMap *map, void *address, int64_t rank,
-                        int64_t bits, int64_t exponent_bits, int64_t swizzle,
+                        int64_t bits, int64_t precision, int64_t swizzle,
                         const int64_t *extents) {
   cuuint32_t box[5] = {0};
   cuuint64_t dimensions[5] = {0};
@@ -72,7 +75,7 @@ int32_t kiln_tensor_map(CUtensorMap *map, void *address, int64_t rank,
     dimensions[0] = (dimensions[0] + 1) / 2;
   }
   kiln_call *call = kiln_current;
-  if (KILN_CU(call, cuTensorMapEncodeTiled, map, type_of(bits, exponent_bits),
+  if (KILN_CU(call, cuTensorMapEncodeTiled, map, type_of(bits, precision),
               (cuuint32_t)rank, address, dimensions, strides, box, steps,
               CU_TENSOR_MAP_INTERLEAVE_NONE, swizzle_of_width(swizzle),
               CU_TENSOR_MAP_L2_PROMOTION_L2_256B,

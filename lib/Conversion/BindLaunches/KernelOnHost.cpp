@@ -57,13 +57,14 @@ Value KernelOnHost::emitTensorMap(warp::TensorMapOp map) {
       return {};
   }
   tile::TensorType type = view.getType();
-  Type element = type.getElementType();
+  Type element =
+      map.getRounds() ? builder.getTF32Type() : type.getElementType();
   return host::TensorMapOp::create(
       builder, map.getLoc(), pieces.front(),
       ArrayRef(pieces).slice(1, type.getRank()),
       ArrayRef(pieces).drop_front(1 + type.getRank()), type.getStorageBits(),
       map.getBox(), map.getSwizzle(),
-      isa<Float16Type, BFloat16Type, Float32Type>(element)
+      isa<Float16Type, BFloat16Type, FloatTF32Type, Float32Type>(element)
           ? TypeAttr::get(element)
           : TypeAttr(),
       map.getTail());

@@ -81,15 +81,15 @@ struct TensorMapLowering : RuntimePattern<TensorMapOp> {
     }
     llvm::append_range(extents, operands.getDimensions());
     llvm::append_range(extents, operands.getStrides());
-    int64_t exponentBits = 0;
+    int64_t precision = 0;
     if (std::optional<Type> element = op.getElement())
-      exponentBits = element->isF16() ? 5 : 8;
+      precision = cast<FloatType>(*element).getFPMantissaWidth();
     Value map = runtime.allocate(runtime.wordType(), 16, /*alignment=*/128);
     runtime.attempt("kiln_tensor_map",
                     {map, runtime.pointer(operands.getAddress()),
                      runtime.word(op.getBoxAttr().size()),
                      runtime.word(op.getBitsAttr().getInt()),
-                     runtime.word(exponentBits),
+                     runtime.word(precision),
                      runtime.word(op.getSwizzleAttr().getInt()),
                      runtime.array(runtime.wordType(), extents)});
     return {map};

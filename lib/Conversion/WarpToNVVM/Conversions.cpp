@@ -3,6 +3,9 @@
 #include "SmallFloats.h"
 #include "SmallIntegers.h"
 
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "llvm/Support/FormatVariadic.h"
+
 using namespace mlir;
 
 namespace kiln::device {
@@ -59,6 +62,22 @@ Value toStickyF32(CodeBuilder &b, Value x, bool isUnsigned) {
   return b.select(exact, cut, sticky);
 }
 
+/// PTX's conversion saturates and makes NaN zero by itself, and can round
+/// first.
+Value f32ToWord(CodeBuilder &b, Value x, Number to) {
+  Operation *source = x.getDefiningOp();
+  StringRef rounding = isa_and_present<math::RoundEvenOp>(source) ? "rni"
+                       : isa_and_present<math::FloorOp>(source)   ? "rmi"
+                       : isa_and_present<math::CeilOp>(source)    ? "rpi"
+                                                                  : "rzi";
+  std::string text =
+      llvm::formatv("cvt.{0}.{1}{2}.f32 $0, $1;", rounding,
+                    to.isUnsigned ? 'u' : 's', to.type.getIntOrFloatBitWidth());
+  return b.resize(b.purePtx(text, b.getI32Type(),
+                            rounding == "rzi" ? x : source->getOperand(0)),
+                  to.type);
+}
+
 Value toInteger(CodeBuilder &b, Value x, bool isUnsigned, Number to) {
   if (x.getType().isInteger())
     return to.type.isInteger(1) ? b.below(b.zero(x.getType()), x)
@@ -68,6 +87,9 @@ Value toInteger(CodeBuilder &b, Value x, bool isUnsigned, Number to) {
   if (to.type.isInteger(1))
     return arith::CmpFOp::create(b, arith::CmpFPredicate::UNE, x,
                                  b.zero(x.getType()));
+  if (x.getType().isF32() &&
+      llvm::is_contained({8U, 16U, 32U}, to.type.getIntOrFloatBitWidth()))
+    return f32ToWord(b, x, to);
   return b.intrinsic(to.isUnsigned ? "llvm.fptoui.sat" : "llvm.fptosi.sat",
                      to.type, x);
 }
@@ -117,7 +139,42 @@ Registers convert(KernelLowering &k, Registers values, Number from, Number to) {
   return values;
 }
 
+/// The factors by which `op` rescales a large accumulator just before its
+/// WGMMA, if those are exponentials. In an online softmax they are 1 unless a
+/// maximum has grown, and the tensor cores idle meanwhile.
+static Value findRescaling(arith::MulFOp op) {
+  constexpr int64_t kLeastRegisters = 64;
+  auto repeated = op.getRhs().getDefiningOp<tile::BroadcastOp>();
+  if (!repeated || !getElementTypeOrSelf(op).isF32() ||
+      layoutOf(op).countRegisters() < kLeastRegisters ||
+      layoutOf(repeated.getInput()).countRegisters() > 2 ||
+      !isa<BlockArgument>(op.getLhs()))
+    return {};
+  Operation *source = repeated.getInput().getDefiningOp();
+  if (isa_and_present<tile::ReshapeOp>(source))
+    source = source->getOperand(0).getDefiningOp();
+  return isa_and_present<math::ExpOp, math::Exp2Op>(source) &&
+                 llvm::all_of(op->getUsers(), llvm::IsaPred<warp::DotOp>)
+             ? repeated.getInput()
+             : Value();
+}
+
 void lower(KernelLowering &k, arith::MulFOp op) {
+  if (Value factors = k.usesWgmma() ? findRescaling(op) : Value()) {
+    CodeBuilder &b = k.b;
+    Value changes = b.integer(b.getI1Type(), 0);
+    for (Value factor : k.get(factors))
+      changes = b.bitOr(changes,
+                        arith::CmpFOp::create(b, arith::CmpFPredicate::UNE,
+                                              factor, b.real(b.getF32Type(), 1))
+                            .getResult());
+    changes = b.intrinsic("llvm.nvvm.vote.any.sync", b.getI1Type(),
+                          {b.i32(-1), changes});
+    return k.set(op, b.when(changes, k.get(op.getLhs()), [&] {
+      lowerLanewise(k, op);
+      return k.get(op);
+    }));
+  }
   Type type = getElementTypeOrSelf(op.getType());
   if (!type.isFloat(16) || type == op.getType())
     return lowerLanewise(k, op);

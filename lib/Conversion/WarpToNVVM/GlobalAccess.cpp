@@ -6,6 +6,8 @@
 #include "kiln/Dialect/Warp/Analysis/Accesses.h"
 #include "kiln/Dialect/Warp/Analysis/Atomics.h"
 
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
+
 using namespace mlir;
 
 namespace kiln::device {
@@ -94,9 +96,36 @@ std::pair<Value, int64_t> GlobalAccess::locate(Coordinates offset) {
   return {row, column};
 }
 
+/// How many bytes a gathered position adds to an address, if its lane exists.
+/// The position then has 32 bits, and the product takes two instructions in
+/// place of six, as long as LLVM cannot take the stride's bytes apart.
+static Value gatheredBytes(CodeBuilder &b, Value position, Value dimension,
+                           Value strideBytes) {
+  if (warp::rangeOf(dimension).getActiveBits() <= 32)
+    position = b.resize(b.resize(position, b.getI32Type()), b.getI64Type());
+  if (!getConstantIntValue(strideBytes))
+    strideBytes = b.purePtx("mov.b64 $0, $1;", b.getI64Type(), strideBytes);
+  return b.mul(position, strideBytes);
+}
+
 Value GlobalAccess::pointer(const Coordinates &offset) {
-  auto [row, column] = locate(offset);
   Value address = k.scalar(view.getAddress());
+  if (bits >= 8 && op.getGatherRank() > 0) {
+    // A loop often changes only one of the two sums.
+    Value own = b.i64(0);
+    for (int64_t d = 0; d < view.getType().getRank(); ++d) {
+      Value stride = b.mul(strides[d], bits / 8);
+      if (op.getKind(d) == SubscriptKind::Gather)
+        own = b.add(own, gatheredBytes(b, gathered(d, offset),
+                                       view.getDimensions()[d], stride));
+      else if (op.getKind(d) == SubscriptKind::Range &&
+               d + 1 < view.getType().getRank())
+        own = b.add(own, b.mul(stride, offset[op.getAxis(d)]));
+    }
+    return b.advance(b.advance(b.advance(address, b.mul(first, bits / 8)), own),
+                     warp::isContiguous(op) ? offset.back() * bits / 8 : 0);
+  }
+  auto [row, column] = locate(offset);
   if (bits >= 8)
     return b.advance(b.advance(address, b.mul(row, bits / 8)),
                      column * bits / 8);

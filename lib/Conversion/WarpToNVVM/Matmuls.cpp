@@ -225,28 +225,42 @@ static void lowerMmaSync(KernelLowering &k, warp::DotOp op) {
   k.set(op, chains[0]);
 }
 
-/// Each step of a loop over K adds the outer product of a column and a row.
+/// Each step of a loop over K adds the outer products of a few columns and
+/// rows, so that an operand which runs along K is read in vectors.
 static void lowerFma(KernelLowering &k, warp::DotOp op) {
+  constexpr int64_t kMostTerms = 8, kMostInstructions = 512;
   CodeBuilder &b = k.b;
   const Layout &layout = op.getLayout().getValue();
-  Layout column = layout.collapse(1), row = layout.collapse(0);
+  int64_t terms = std::gcd(op.getDepthAttr().getInt(), kMostTerms);
+  while (terms > 1 && terms * layout.countRegisters() > kMostInstructions)
+    terms /= 2;
+  auto deepen = [&](int axis) {
+    Layout flat = layout.collapse(axis);
+    layout::Digits registers(flat.getRegisters());
+    registers.push_back({axis, terms, 1});
+    return Layout(2, registers, flat.getThreads());
+  };
+  Layout columns = deepen(1), rows = deepen(0);
   Number wide{op.getType().getElementType()};
   auto addStep = [&](Value depth, Registers accumulators) {
-    Registers lhs = convert(k, readOperand(k, op, 0, column, depth),
+    Registers lhs = convert(k, readOperand(k, op, 0, columns, depth),
                             operandNumber(op, 0), wide);
-    Registers rhs = convert(k, readOperand(k, op, 1, row, depth),
+    Registers rhs = convert(k, readOperand(k, op, 1, rows, depth),
                             operandNumber(op, 1), wide);
-    for (int64_t i = 0; i < std::ssize(accumulators); ++i) {
-      Coordinates offset = layout.getRegisterOffset(i);
-      Value x = lhs[*column.findRegister({offset[0], 0})];
-      Value y = rhs[*row.findRegister({0, offset[1]})];
-      accumulators[i] = wide.type.isInteger()
-                            ? b.add(b.mul(x, y), accumulators[i])
-                            : LLVM::FMAOp::create(b, x, y, accumulators[i]);
+    for (int64_t term = 0; term < terms; ++term) {
+      for (auto [i, accumulator] : llvm::enumerate(accumulators)) {
+        Coordinates offset = layout.getRegisterOffset(static_cast<int64_t>(i));
+        Value x = lhs[*columns.findRegister({offset[0], term})];
+        Value y = rhs[*rows.findRegister({term, offset[1]})];
+        accumulator = wide.type.isInteger()
+                          ? b.add(b.mul(x, y), accumulator)
+                          : LLVM::FMAOp::create(b, x, y, accumulator);
+      }
     }
     return accumulators;
   };
-  k.set(op, b.loop(b.i32(0), op.getDepth(), 1, k.get(op.getAddend()), addStep));
+  k.set(op,
+        b.loop(b.i32(0), op.getDepth(), terms, k.get(op.getAddend()), addStep));
 }
 
 void lower(KernelLowering &k, warp::DotOp op) {

@@ -105,8 +105,9 @@ LogicalResult TensorMapOp::verify() {
   if (!llvm::is_contained<uint64_t>({0, 32, 64, 128}, getSwizzle()))
     return emitOpError("needs a swizzle of 0, 32, 64 or 128 bytes");
   if (std::optional<Type> element = getElement();
-      element && !(isa<Float16Type, BFloat16Type, Float32Type>(*element) &&
-                   element->getIntOrFloatBitWidth() == getBits()))
+      element && !(element->isTF32() && getBits() == 32) &&
+      !(isa<Float16Type, BFloat16Type, Float32Type>(*element) &&
+        element->getIntOrFloatBitWidth() == getBits()))
     return emitOpError("adds f16, bf16 or f32, of the width that it states");
   return success();
 }

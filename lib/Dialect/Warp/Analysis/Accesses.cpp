@@ -192,7 +192,8 @@ void giveTensorMap(CopyOp copy) {
   OpBuilder top(kernel.front().findAncestorOpInBlock(*copy));
   copy.getMapMutable().assign(TensorMapOp::create(
       top, copy.getLoc(), LLVM::LLVMPointerType::get(copy.getContext()),
-      copy.getTensor(), box, buffer.getSwizzled() ? buffer.getStrip() : 0));
+      copy.getTensor(), box, buffer.getSwizzled() ? buffer.getStrip() : 0,
+      /*tail=*/-1, /*rounds=*/buffer.getElementType().isTF32()));
 }
 
 bool endsWithin(AccessOpInterface access, int64_t dimension) {

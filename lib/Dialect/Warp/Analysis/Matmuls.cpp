@@ -16,6 +16,12 @@ namespace kiln::warp {
 
 using target::OperandKind;
 
+static target::Architecture targetOf(Operation *op) {
+  return op->getParentOfType<gpu::GPUModuleOp>()
+      ->getAttrOfType<TargetAttr>(kTargetAttr)
+      .getArchitecture();
+}
+
 OperandKind operandKindOf(Type element) {
   if (element.isF16())
     return OperandKind::F16;
@@ -73,6 +79,19 @@ bool canLoadEarly(tile::LoadOp load) {
   return !mayFollowConflict(load) && parallel && !parallel.getCluster();
 }
 
+tile::ConvertOp findRounding(tile::LoadOp load) {
+  auto convert = load->hasOneUse()
+                     ? dyn_cast<tile::ConvertOp>(*load->user_begin())
+                     : tile::ConvertOp();
+  if (!convert || !getElementTypeOrSelf(load.getType()).isF32() ||
+      !getElementTypeOrSelf(convert.getType()).isTF32() ||
+      load.getCapacities().size() != 2 || !isContiguous(load) ||
+      !targetOf(load).has(target::Capability::Tma) ||
+      !whyNotMappable(load).empty() || tile::isWrittenByKernel(load))
+    return {};
+  return convert;
+}
+
 Value findRows(tile::LoadOp load) {
   ArrayRef<int64_t> shape = load.getCapacities();
   if (shape.size() <= 2)
@@ -88,6 +107,10 @@ Value findRows(tile::LoadOp load) {
 
 tile::LoadOp findCopyableLoad(Value tile) {
   Value rows = stripTransposes(tile).first;
+  if (auto convert = rows.getDefiningOp<tile::ConvertOp>()) {
+    auto load = convert.getInput().getDefiningOp<tile::LoadOp>();
+    return load && findRounding(load) ? load : tile::LoadOp();
+  }
   auto reshape = rows.getDefiningOp<tile::ReshapeOp>();
   auto load =
       (reshape ? reshape.getInput() : rows).getDefiningOp<tile::LoadOp>();
@@ -122,9 +145,7 @@ bool goesStraightRound(DotOp first, DotOp last) {
 int64_t mostWarpgroupColumns(Operation *op) {
   constexpr int64_t kNarrowest = 16, kWidest = 256, kOtherRegisters = 32;
   auto kernel = op->getParentOfType<gpu::GPUFuncOp>();
-  auto target = kernel->getParentOp()->getAttrOfType<TargetAttr>(kTargetAttr);
-  int64_t registers =
-      countLaunchRegisters(kernel, target.getArchitecture().limits);
+  int64_t registers = countLaunchRegisters(kernel, targetOf(op).limits);
   return std::clamp(2 * (registers - kOtherRegisters), kNarrowest, kWidest);
 }
 

@@ -14,6 +14,8 @@ LogicalResult TensorMapOp::verify() {
     return emitOpError("names a dimension that the tensor lacks");
   if (!llvm::is_contained({0, 32, 64, 128}, static_cast<int>(getSwizzle())))
     return emitOpError("swizzles 0, 32, 64 or 128 bytes");
+  if (getRounds() && !getTensor().getType().getElementType().isF32())
+    return emitOpError("rounds only a tensor of f32");
   return success();
 }
 

@@ -79,6 +79,24 @@ bool wastesSectors(tile::LoadOp load, const Layout &layout) {
          std::min(fullVectorOf(load) * 2, load.getCapacities()[last]);
 }
 
+/// Whether a thread holds so many neighbours that `store`, which moves few at
+/// once, would write each sector in many parts. The L2 takes as long for each
+/// part as for the whole.
+bool splitsSectors(tile::StoreOp store, const Layout &layout) {
+  auto access = cast<tile::AccessOpInterface>(*store);
+  int64_t last = access.getTensor().getType().getRank() - 1;
+  int axis = layout.getRank() - 1;
+  bool runsAlongRows =
+      isContiguous(access) ||
+      (access.getKind(last) == tile::SubscriptKind::Gather &&
+       access.getAxis(last) + access.getGatherRank() == axis + 1);
+  return runsAlongRows && vectorOf(access) < fullVectorOf(access) &&
+         access.getTensor().getType().getStorageBits() >= 8 &&
+         layout.getRun(axis) >= 4 * vectorOf(access) &&
+         llvm::none_of(layout.getThreads(),
+                       std::mem_fn(&layout::Digit::isReplicated));
+}
+
 Value Assigner::get(Value tile, const Layout &layout) {
   RankedTensorType type = typeIn(tile, layout);
   if (tile.getType() == type)
@@ -170,6 +188,34 @@ void Assigner::answerRequests() {
   }
 }
 
+/// The layout of a tile that is read down the columns of one buffer, and
+/// written along the rows of another. A warp takes blocks of 16 x 16 bytes by
+/// `ldmatrix` and `stmatrix`, or of 32 x 4 words without bank conflicts.
+std::optional<Layout> findTransposingLayout(ShareOp share, int64_t warps) {
+  int64_t bits = share.getType().getElementBits();
+  if (bits != 8 && bits != 32)
+    return std::nullopt;
+  layout::Digits registers = {{1, 4, 1}}, threads = {{0, 32, 1}};
+  std::array<int64_t, 2> covered = {32, 4};
+  if (bits == 8) {
+    registers.push_back({0, 2, 1});
+    threads = {{1, 4, 4}, {0, 8, 2}};
+    covered = {16, 16};
+  }
+  for (auto [axis, size] :
+       llvm::enumerate(share.getValue().getType().getShape())) {
+    if (size % covered[axis] != 0)
+      return std::nullopt;
+    int64_t blocks = size / covered[axis], sharing = std::gcd(blocks, warps);
+    threads.push_back({static_cast<int>(axis), sharing, covered[axis]});
+    registers.push_back(
+        {static_cast<int>(axis), blocks / sharing, covered[axis] * sharing});
+    warps /= sharing;
+  }
+  threads.push_back(layout::Digit::replicated(warps));
+  return Layout(2, registers, threads);
+}
+
 /// The layout in which a fixed op works, if it has tiles as operands.
 std::optional<Layout> Assigner::findWanted(Operation *op) const {
   if (op->getNumRegions() > 0 || op->hasTrait<OpTrait::IsTerminator>() ||
@@ -183,11 +229,22 @@ std::optional<Layout> Assigner::findWanted(Operation *op) const {
       inference.getPreferred(share.getValue()).getValue().getRun(1) % 2 != 0)
     return Layout::ofVectors(share.getValue().getType().getShape(),
                              getComputeThreads(kernel), 8);
+  if (auto share = dyn_cast<ShareOp>(op);
+      share && share.getValue().getDefiningOp<tile::TransposeOp>() &&
+      !inference.getFixed(share.getValue()))
+    if (auto layout = findTransposingLayout(share, getComputeWarps(kernel)))
+      return layout;
   // A print takes the layout of what it shows, so that nothing has to move.
   if (auto print = dyn_cast<tile::PrintOp>(op))
     for (Value value : llvm::reverse(print.getValues()))
       if (LayoutAttr layout = inference.getFixed(value))
         return layout.getValue();
+  if (auto store = dyn_cast<tile::StoreOp>(op);
+      store && tile::isTile(store.getValue()) &&
+      collect<DotOp>(kernel).empty() &&
+      splitsSectors(store, inference.getPreferred(store.getValue()).getValue()))
+    return Layout::coalesced(store.getCapacities(), getComputeThreads(kernel),
+                             vectorOf(store));
   if (isa<tile::StoreOp, tile::PrintOp, tile::ReduceOp, ShareOp, ReducePartsOp>(
           op))
     return inference.getPreferred(op->getOperand(0)).getValue();

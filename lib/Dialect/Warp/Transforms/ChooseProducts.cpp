@@ -143,6 +143,17 @@ bool feedsLeftOperand(tile::DotOp dot) {
   });
 }
 
+/// Whether a warpgroup's operand has to pass through registers: it is computed,
+/// or its K does not run along the rows in memory as the instruction needs.
+bool needsRegisters(tile::DotOp dot, unsigned side,
+                    const MatmulInstruction &instruction) {
+  Value operand = dot->getOperand(side);
+  bool runsAlongDepth = stripTransposes(operand).second == (side == 1);
+  return instruction.issuer == Issuer::Warpgroup &&
+         (!findCopyableLoad(operand) ||
+          (!runsAlongDepth && !instruction.readsTransposed));
+}
+
 /// Why the transpose is the better matmul to compute, or nothing.
 StringRef whyTranspose(tile::DotOp dot, const MatmulInstruction &instruction,
                        bool chained) {
@@ -150,9 +161,8 @@ StringRef whyTranspose(tile::DotOp dot, const MatmulInstruction &instruction,
   int64_t plain = shapeFor(instruction, shape[0], shape[1]).getPaddedArea();
   int64_t swapped = shapeFor(instruction, shape[1], shape[0]).getPaddedArea();
   // Only WGMMA's left operand may come from registers.
-  bool fixedSides = instruction.issuer == Issuer::Warpgroup;
-  bool leftComputed = fixedSides && !findCopyableLoad(dot.getLhs());
-  bool rightComputed = fixedSides && !findCopyableLoad(dot.getRhs());
+  bool leftComputed = needsRegisters(dot, 0, instruction);
+  bool rightComputed = needsRegisters(dot, 1, instruction);
   bool costly = chained || (leftComputed && !rightComputed);
   if (costly ? 2 * swapped <= plain : swapped < plain)
     return "transposed, to fill the instruction's rows";
@@ -228,6 +238,23 @@ layout::Layout chooseLayout(tile::DotOp dot,
              : layout;
 }
 
+/// Gives a right operand that is rounded to `tf32` a load of its own, if TMA
+/// can then round it. That is cheaper than writing it back to shared memory.
+void loadRoundedApart(tile::DotOp dot) {
+  auto rounding =
+      stripTransposes(dot.getRhs()).first.getDefiningOp<tile::ConvertOp>();
+  auto load =
+      rounding ? rounding.getInput().getDefiningOp<tile::LoadOp>() : nullptr;
+  if (!load || load->hasOneUse())
+    return;
+  auto own = cast<tile::LoadOp>(OpBuilder(load).clone(*load));
+  rounding.getInputMutable().assign(own);
+  if (findRounding(own))
+    return;
+  rounding.getInputMutable().assign(load);
+  own.erase();
+}
+
 LogicalResult chooseProducts(gpu::GPUFuncOp kernel,
                              const target::Architecture &target) {
   SmallVector<tile::DotOp> dots = collect<tile::DotOp>(kernel);
@@ -237,6 +264,7 @@ LogicalResult chooseProducts(gpu::GPUFuncOp kernel,
   SmallVector<SmallVector<Value, 2>> allScales;
   for (tile::DotOp &dot : dots) {
     Decision decision(dot, "product");
+    loadRoundedApart(dot);
     std::optional<ScaledOperands> operands = ScaledOperands::find(dot);
     const MatmulInstruction *scaled =
         operands ? findScaledInstruction(dot, *operands, target, decision)

@@ -69,6 +69,38 @@ static DotOp findMatmulOfSource(Value tile) {
   return {};
 }
 
+/// The layout in which `tile`, or what is computed from it by element, is
+/// repeated along a new axis. Null if there is none, or it takes many
+/// registers.
+static LayoutAttr findRepeatedLayout(Value tile,
+                                     const LayoutInference &layouts) {
+  constexpr int64_t kMostRegisters = 16;
+  SetVector<Value> values;
+  values.insert(tile);
+  for (size_t i = 0; i < values.size(); ++i) {
+    ArrayRef<int64_t> shape = tile::shapeOf(values[i].getType());
+    for (Operation *user : values[i].getUsers()) {
+      if (tile::isLanewise(user) || isa<tile::ReshapeOp>(user))
+        values.insert(user->getResult(0));
+      auto broadcast = dyn_cast<tile::BroadcastOp>(user);
+      if (!broadcast || broadcast->use_empty() ||
+          !tile::isLanewise(*broadcast->user_begin()))
+        continue;
+      Layout layout =
+          layouts.getPreferred(broadcast->user_begin()->getResult(0))
+              .getValue();
+      for (int axis = 0; axis < layout.getRank(); ++axis)
+        if (shape[axis] == 1)
+          layout = layout.collapse(axis);
+      std::optional<Layout> own =
+          layout.reshape(shape, tile::shapeOf(tile.getType()));
+      if (own && own->countRegisters() <= kMostRegisters)
+        return LayoutAttr::get(tile.getContext(), *own);
+    }
+  }
+  return {};
+}
+
 LayoutInference::LayoutInference(gpu::GPUFuncOp kernel,
                                  const target::Architecture &target,
                                  LayoutsByShape chosen)
@@ -111,9 +143,13 @@ LayoutInference::LayoutInference(gpu::GPUFuncOp kernel,
   // A matmul's layout should win wherever it reaches, so it goes first.
   propagate(/*settle=*/false);
   propagate(/*settle=*/true);
-  for (const CarriedValue &tile : carried)
+  for (const CarriedValue &tile : carried) {
+    Value first = tile.receivers.front();
+    LayoutAttr repeated =
+        getFixed(first) ? LayoutAttr() : findRepeatedLayout(first, *this);
     for (Value receiver : tile.receivers)
-      fixed.try_emplace(receiver, getCoalesced(receiver));
+      fixed.try_emplace(receiver, repeated ? repeated : getCoalesced(receiver));
+  }
   propagate(/*settle=*/true);
 }
 

@@ -84,7 +84,8 @@ std::optional<View> findView(tile::LoadOp whole, tile::LoadOp part) {
   if (whole.getTensor() != part.getTensor() ||
       whole->getBlock() != part->getBlock() ||
       whole.getKinds() != part.getKinds() ||
-      whole.getCapacities().size() != 2 || !findCopyableLoad(part))
+      whole.getCapacities().size() != 2 || !findCopyableLoad(part) ||
+      findRounding(whole) || findRounding(part))
     return std::nullopt;
   auto access = cast<tile::AccessOpInterface>(*whole);
   View view{part, {0, 0}};

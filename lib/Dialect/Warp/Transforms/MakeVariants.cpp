@@ -74,9 +74,19 @@ bool isCopiedByThreads(tile::AccessOpInterface access,
          (!target.has(target::Capability::Tma) || access.getGatherRank() > 0);
 }
 
+/// Whether the code for rows that end within a vector slows the other calls. It
+/// takes registers, and its branches keep loads from being in flight together.
+bool isSlowedByTails(gpu::GPUFuncOp kernel) {
+  constexpr int64_t kManyLoads = 3;
+  return isBoundByOccupancy(kernel) ||
+         (collect<tile::DotOp>(kernel).empty() &&
+          llvm::count_if(collect<tile::LoadOp>(kernel), isContiguous) >=
+              kManyLoads);
+}
+
 void addConditions(gpu::GPUFuncOp kernel, const target::Architecture &target) {
   bool needsWholeRows =
-      isBoundByOccupancy(kernel) && !kernel->hasAttr(kRaggedAttr);
+      isSlowedByTails(kernel) && !kernel->hasAttr(kRaggedAttr);
   auto accesses = findAlignable(kernel, target);
   bool mayUseTma = target.has(target::Capability::Tma) &&
                    !collect<tile::DotOp>(kernel).empty();
@@ -140,7 +150,7 @@ SmallVector<gpu::GPUFuncOp> addFallbacks(gpu::GPUFuncOp kernel,
     last->setAttr(kFallbackAttr, SymbolRefAttr::get(copy));
   };
   // A merge kernel is too short to gain from a third variant.
-  if (isBoundByOccupancy(kernel) &&
+  if (isSlowedByTails(kernel) &&
       !kernel.getName().ends_with(host::kMergeSuffix) &&
       llvm::any_of(accesses, [](auto access) {
         return takesPartialVectors(access) &&

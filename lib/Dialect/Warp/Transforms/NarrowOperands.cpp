@@ -1,7 +1,8 @@
-// Lets threads read whole words of a matmul operand that is widened from bytes.
+// Reorders the axes of a matmul so that its operands need not move in pieces.
 
 #include "NarrowOperands.h"
 
+#include "kiln/Dialect/Tile/Transforms/Queries.h"
 #include "kiln/Dialect/Warp/Analysis/Kernel.h"
 #include "kiln/Dialect/Warp/Analysis/Loop.h"
 #include "kiln/Dialect/Warp/Analysis/Matmuls.h"
@@ -67,25 +68,70 @@ std::optional<Reordering> reorderRows(DotOp dot) {
   return order;
 }
 
+/// Whether `tile` is computed by element from the result of a matmul.
+bool hasAccumulatorLayout(Value tile) {
+  SetVector<Value> sources;
+  sources.insert(tile);
+  for (size_t i = 0; i < sources.size(); ++i) {
+    Operation *op = sources[i].getDefiningOp();
+    if (isa_and_present<DotOp>(op))
+      return true;
+    if (op && (tile::isLanewise(op) || isa<tile::MaskOp>(op)))
+      sources.insert_range(op->getOperands());
+  }
+  return false;
+}
+
+/// For a WGMMA of bytes or of `tf32`, which reads only buffers that run along
+/// K.
+void reorderForWarpgroup(DotOp dot) {
+  Type element = getElementTypeOrSelf(dot.getLhs());
+  auto runsAlongDepth = [&](unsigned side) {
+    return stripTransposes(dot->getOperand(side)).second == (side == 1);
+  };
+  int64_t depth = tile::shapeOf(dot.getLhs().getType())[1];
+  // The right operand is written again in any case, and may take the order in
+  // which an accumulator holds its columns.
+  if (!runsAlongDepth(1) && depth % 16 == 0 &&
+      hasAccumulatorLayout(dot.getLhs())) {
+    Reordering order = element.isTF32() ? Reordering{{depth / 8, 4, 2, 1}}
+                                        : Reordering{{depth / 16, 2, 4, 2}};
+    dot.getLhsMutable().set(order.apply(dot.getLhs(), 1));
+    dot.getRhsMutable().set(order.apply(dot.getRhs(), 0));
+  } else if (!runsAlongDepth(0) && findCopyableLoad(dot.getLhs())) {
+    if (std::optional<Reordering> order = reorderRows(dot))
+      dot.getLhsMutable().set(order->apply(dot.getLhs(), 0));
+  }
+}
+
+/// For an `mma.sync` whose left operand is widened from bytes.
+void reorderWidened(DotOp dot) {
+  auto [lhs, isSwapped] = stripTransposes(dot.getLhs());
+  auto widening = lhs.getDefiningOp<tile::ConvertOp>();
+  if (!widening || !widening->hasOneUse() || !dot.getLhs().hasOneUse() ||
+      !getElementTypeOrSelf(lhs).isFloat(16))
+    return;
+  Value bytes = widening.getInput();
+  if (getElementTypeOrSelf(bytes).getIntOrFloatBitWidth() != 8 ||
+      !findCopyableLoad(bytes))
+    return;
+  int contiguous = stripTransposes(bytes).second ? 0 : 1;
+  bool isDepth = (contiguous == 1) != isSwapped;
+  if (std::optional<Reordering> order =
+          isDepth ? reorderDepth(dot) : reorderRows(dot))
+    widening.getInputMutable().set(order->apply(bytes, contiguous));
+}
+
 } // namespace
 
 void reorderNarrowOperands(gpu::GPUFuncOp kernel) {
   for (auto dot : collect<DotOp>(kernel)) {
-    auto [lhs, isSwapped] = stripTransposes(dot.getLhs());
-    auto widening = lhs.getDefiningOp<tile::ConvertOp>();
-    if (dot.getDeclaration().issuer != target::Issuer::Warp || !widening ||
-        !widening->hasOneUse() || !dot.getLhs().hasOneUse() ||
-        !getElementTypeOrSelf(lhs).isFloat(16))
-      continue;
-    Value bytes = widening.getInput();
-    if (getElementTypeOrSelf(bytes).getIntOrFloatBitWidth() != 8 ||
-        !findCopyableLoad(bytes))
-      continue;
-    int contiguous = stripTransposes(bytes).second ? 0 : 1;
-    bool isDepth = (contiguous == 1) != isSwapped;
-    if (std::optional<Reordering> order =
-            isDepth ? reorderDepth(dot) : reorderRows(dot))
-      widening.getInputMutable().set(order->apply(bytes, contiguous));
+    const target::MatmulInstruction &instruction = dot.getDeclaration();
+    if (instruction.issuer == target::Issuer::Warp)
+      reorderWidened(dot);
+    else if (instruction.issuer == target::Issuer::Warpgroup &&
+             !instruction.readsTransposed && !instruction.usesTensorMemory())
+      reorderForWarpgroup(dot);
   }
 }
 

@@ -1,4 +1,4 @@
-// Lets threads read whole words of a matmul operand that is widened from bytes.
+// Reorders the axes of a matmul so that its operands need not move in pieces.
 
 #ifndef KILN_LIB_DIALECT_WARP_TRANSFORMS_NARROWOPERANDS_H
 #define KILN_LIB_DIALECT_WARP_TRANSFORMS_NARROWOPERANDS_H
@@ -14,6 +14,10 @@ namespace kiln::warp {
 /// the accumulator does. So this reorders whichever axis is contiguous in
 /// memory, until each thread's elements are neighbours there. The reshapes and
 /// transposes that say so only relabel registers.
+///
+/// WGMMA's operands of bytes or `tf32` gain likewise. A left operand that is
+/// stored transposed gets neighbouring rows, and one that comes from an
+/// accumulator keeps that accumulator's order along K.
 void reorderNarrowOperands(mlir::gpu::GPUFuncOp kernel);
 
 } // namespace kiln::warp

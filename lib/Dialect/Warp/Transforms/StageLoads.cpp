@@ -157,10 +157,18 @@ void clearTails(ImplicitLocOpBuilder &b, tile::LoadOp load, Value buffer,
   }
 }
 
+/// The tile that the buffer of `staged` holds.
+Value contentsOf(const StagedLoad &staged) {
+  tile::ConvertOp rounding = findRounding(staged.load);
+  if (rounding && staged.engine == Engine::Tma)
+    return rounding;
+  return findRows(staged.load);
+}
+
 /// The operands that can be read straight from the buffer of `staged`. One that
 /// is a view must lie within the tile, with all that its instructions read.
 SmallVector<BufferUse> findDirectUses(const StagedLoad &staged) {
-  Value rows = findRows(staged.load);
+  Value rows = contentsOf(staged);
   SmallVector<BufferUse> uses = findBufferUses(rows);
   for (View view : staged.views) {
     for (BufferUse use : findBufferUses(view.load)) {
@@ -204,7 +212,7 @@ void stage(gpu::GPUFuncOp kernel, Group &group) {
   for (StagedLoad &staged : group) {
     inheritZeros(staged);
     uses.push_back(findDirectUses(staged));
-    buffers.push_back(chooseBuffer(findRows(staged.load), uses.back()));
+    buffers.push_back(chooseBuffer(contentsOf(staged), uses.back()));
   }
   ImplicitLocOpBuilder b(group.front().load.getLoc(), group.front().load);
   ChannelOp channel =
@@ -224,7 +232,7 @@ void stage(gpu::GPUFuncOp kernel, Group &group) {
       clearTails(b, staged.load, buffer, direct);
     for (BufferUse use : direct)
       use.bind(buffer);
-    Value rows = findRows(staged.load);
+    Value rows = contentsOf(staged);
     rows.replaceAllUsesWith(
         ReadOp::create(b, rows.getType(), buffer, DenseI64ArrayAttr()));
     for (View view : staged.views) {

@@ -116,7 +116,8 @@ def Host_TensorMapOp : Host_Op<"tensor_map", [AttrSizedOperandSegments]> {
     boxes leave of the tensor, or whole if they leave nothing.
 
     A copy only moves bits, but a TMA reduction adds unsigned integers unless
-    `element` names a float type of that width.
+    `element` names a float type of that width. If that is `tf32`, a load
+    rounds its `f32` elements to it.
   }];
   let arguments = (ins Host_Address:$address, Variadic<I64>:$dimensions,
                        Variadic<I64>:$strides, I64Attr:$bits,

@@ -24,11 +24,16 @@ std::pair<mlir::Value, bool> stripTransposes(mlir::Value tile);
 /// can come before it.
 bool canLoadEarly(tile::LoadOp load);
 
+/// The one user of `load`, if that rounds it to `tf32` and TMA could do so
+/// while it copies. Null otherwise.
+tile::ConvertOp findRounding(tile::LoadOp load);
+
 /// What `load` gives, as a tile of at most two axes: the load itself, or its
 /// one user if that reshapes all axes but the last into rows. Null otherwise.
 mlir::Value findRows(tile::LoadOp load);
 
-/// The load that gives `tile`, through transposes, if a channel can carry it.
+/// The load that gives `tile`, through transposes and such a rounding, if a
+/// channel can carry it.
 tile::LoadOp findCopyableLoad(mlir::Value tile);
 
 /// Whether `dot` adds more terms than its instruction's own accumulator can be

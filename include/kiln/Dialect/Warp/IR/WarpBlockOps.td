@@ -28,8 +28,8 @@ def Warp_TensorMapOp : Warp_Op<"tensor_map", [Pure]> {
   let description = [{
     `box` counts elements, outermost dimension first. `swizzle` is 0, 32, 64 or
     128 bytes. Along the dimension that `tail` names, the box is only as long as
-    what whole boxes leave of the tensor. The op becomes an argument of the
-    kernel.
+    what whole boxes leave of the tensor. With `rounds`, TMA rounds the `f32`
+    elements that it loads to `tf32`. The op becomes an argument of the kernel.
 
     ```mlir
     %map = warp.tensor_map %a {box = array<i64: 128, 64>, swizzle = 128}
@@ -38,7 +38,8 @@ def Warp_TensorMapOp : Warp_Op<"tensor_map", [Pure]> {
   }];
   let arguments = (ins Tile_TensorType:$tensor, DenseI64ArrayAttr:$box,
                        I64Attr:$swizzle,
-                       DefaultValuedOptionalAttr<I64Attr, "-1">:$tail);
+                       DefaultValuedOptionalAttr<I64Attr, "-1">:$tail,
+                       UnitAttr:$rounds);
   let results = (outs AnyType:$result);
   let assemblyFormat =
       "$tensor attr-dict `:` qualified(type($tensor)) `->` type($result)";

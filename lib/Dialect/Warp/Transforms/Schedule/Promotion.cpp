@@ -21,7 +21,8 @@ bool splitPromotions(Block &block, const RegisterBudget &budget) {
     if (estimateRegisters(budget.kernel) + countWords(dot.getType()) / 2 >
         budget.limit)
       continue;
-    ImplicitLocOpBuilder b(dot.getLoc(), dot);
+    // Made in the loop, the zeros of a matmul that lags would be carried.
+    ImplicitLocOpBuilder b(dot.getLoc(), block.getParentOp());
     Value total = dot.getAddend();
     dot.getAddendMutable().assign(tile::SplatOp::create(
         b, dot.getType(), arith::ConstantOp::create(b, b.getF32FloatAttr(0))));

@@ -8,6 +8,7 @@
 #include "kiln/Dialect/Warp/Analysis/Kernel.h"
 #include "kiln/Dialect/Warp/Analysis/Matmuls.h"
 #include "kiln/Dialect/Warp/Analysis/Registers.h"
+#include "kiln/Layout/Fragments.h"
 
 using namespace mlir;
 
@@ -36,21 +37,61 @@ static void releaseEarly(WaitOp wait, Operation *loop) {
     ChannelUse(channelOf(wait.getResult(0))).release->moveBefore(loop);
 }
 
+/// The type of the first `depth` columns of the left operand of `dot`.
+static RankedTensorType heldType(DotOp dot, int64_t depth) {
+  auto buffer = cast<BufferType>(dot.getLhs().getType());
+  return RankedTensorType::get(
+      {dot.getType().getDimSize(0), depth}, buffer.getElementType(),
+      LayoutAttr::get(dot.getContext(),
+                      layout::lhsLayout(dot.getLayout().getValue(), depth,
+                                        buffer.getElementBits())));
+}
+
+/// How much of the left operand of `dot`, along K, is worth `room` registers. A
+/// part is worth them only to a narrow WGMMA, which waits for shared memory.
+static int64_t chooseHeldDepth(DotOp dot, int64_t room) {
+  constexpr int64_t kBalancedColumns = 64;
+  int64_t depth = dot.getDepthAttr().getInt();
+  if (countWords(heldType(dot, depth)) <= room)
+    return depth;
+  if (layout::warpgroupColumns(dot.getLayout().getValue()) >=
+          kBalancedColumns ||
+      !dot.getRhsTransposed() || dot.getRhsOrigin() ||
+      dot.getDeclaration().trustedTerms > 0)
+    return 0;
+  // Both buffers can be cut after a multiple of the widest swizzle.
+  int64_t strip = 4 * dot.getDeclaration().depth;
+  return std::max<int64_t>(room, 0) / countWords(heldType(dot, strip)) * strip;
+}
+
+/// Leaves the first `depth` terms to `dot`, and the others to a matmul after
+/// it.
+static void splitDepth(DotOp dot, int64_t depth) {
+  OpBuilder b(dot->getBlock(), std::next(dot->getIterator()));
+  auto rest = cast<DotOp>(b.clone(*dot));
+  dot.getResult().replaceAllUsesWith(rest);
+  rest.getAddendMutable().assign(dot);
+  rest.setDepth(dot.getDepth() - depth);
+  rest.setLhsOrigin(ArrayRef<int64_t>{0, depth});
+  rest.setRhsOrigin(ArrayRef<int64_t>{0, depth});
+  dot.setDepth(depth);
+}
+
 int64_t holdOperands(Loop loop, const RegisterBudget &budget) {
   int64_t held = 0;
-  for (auto dot : loop.getBody().getOps<DotOp>()) {
+  for (auto dot : llvm::to_vector(loop.getBody().getOps<DotOp>())) {
     if (!hasFixedOperand(dot, loop.getOp()))
       continue;
-    Value buffer = dot.getLhs();
-    auto type = RankedTensorType::get(
-        {dot.getType().getDimSize(0), static_cast<int64_t>(dot.getDepth())},
-        cast<BufferType>(buffer.getType()).getElementType(),
-        LayoutAttr::get(dot.getContext(), dot.getOperandLayout(0)));
-    if (estimateRegisters(budget.kernel) + countWords(type) > budget.limit)
+    int64_t depth =
+        chooseHeldDepth(dot, budget.limit - estimateRegisters(budget.kernel));
+    if (depth == 0)
       continue;
+    if (std::cmp_less(depth, dot.getDepth()))
+      splitDepth(dot, depth);
+    Value buffer = dot.getLhs();
     OpBuilder b(loop.getOp());
-    dot.getLhsMutable().assign(
-        ReadOp::create(b, dot.getLoc(), type, buffer, DenseI64ArrayAttr()));
+    dot.getLhsMutable().assign(ReadOp::create(
+        b, dot.getLoc(), heldType(dot, depth), buffer, DenseI64ArrayAttr()));
     releaseEarly(buffer.getDefiningOp<WaitOp>(), loop.getOp());
     ++held;
   }
