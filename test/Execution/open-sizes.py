@@ -105,6 +105,39 @@ def test_rows_in_one_pass():
         close(run(tiled(source, split, n=256), x=x)["x"], x / abs(x).sum(1, keepdims=True))
 
 
+def test_two_exchanges_over_rows_that_end_within_a_tile():
+    source = """
+        def f[M, N](x: f32[M, N], y: out[f32[M, N]]):
+            for r in parallel(tiles(M)):
+                top, total = full([r], -inf), zeros([r])
+                for n in tiles(N):
+                    top = max(top, x[r, n].max(1))
+                for n in tiles(N):
+                    total += (top[:, None] - x[r, n] + 1).sum(1)
+                for n in tiles(N):
+                    y[r, n] = x[r, n] / total[:, None]
+        """
+    # A lane past the end that was taken for 0 would be the largest.
+    for width in 1028, 1030:
+        x = -1 - abs(normal(6, width))
+        total = (x.max(1, keepdims=True) - x + 1).sum(1, keepdims=True)
+        close(run(tiled(source, 5, r=4, n=256), x=x)["y"], x / total, 1e-4)
+
+
+def test_a_tail_may_overwrite_what_other_parts_have_read():
+    source = """
+        def f[M, N](x: inout[f32[M, N]]):
+            for r in parallel(M):
+                total = 0.0
+                for n in tiles(N):
+                    total += x[r, n].sum()
+                x[r, N - 1] = total
+        """
+    x = rng.integers(-9, 9, (3, 1024))
+    found = run(tiled(source, 4, n=256), x=x)["x"]
+    same(found, np.column_stack([x[:, :-1], x.sum(1)]))
+
+
 def test_a_constant_axis_may_equal_a_placeholder():
     source = """
         def f[M](x: f32[M, 61], y: out[f32[M]]):

@@ -104,3 +104,19 @@ MEET = "barrier.cluster.arrive.aligned; barrier.cluster.wait.aligned;"
 VISIT = "xor.b32 %r1, %block, 1; mapa.shared::cluster.u32 %r1, %r100, %r1;"
 VISIT += "barrier.cluster.arrive; barrier.cluster.wait; st.shared::cluster.u32 [%r1], %t;"
 bench.without("visit", VISIT + MEET, MEET, blocks=2, cluster=2)
+
+# Each block sends its threads' numbers to the other, and then reads what it has got.
+# CHECK:      sent: SUCCESS
+# CHECK-NEXT: 127
+# CHECK:      sent but not awaited: LAUNCH_FAILED
+# CHECK-NEXT: shared-memory race: a write
+# CHECK-NEXT: st.async
+SEND = f"""@%p0 mbarrier.init.shared.b64 {FULL}, 1;
+@%p0 mbarrier.arrive.expect_tx.shared.b64 _, {FULL}, 512; {MEET}
+xor.b32 %r1, %block, 1; add.u32 %r3, %smem, 16384;
+mapa.shared::cluster.u32 %r3, %r3, %r1; mapa.shared::cluster.u32 %r1, %r100, %r1;
+st.async.shared::cluster.mbarrier::complete_tx::bytes.b32 [%r1], %t, [%r3];"""
+LAST = "ld.shared.u32 %r2, [%smem+508]; st.u32 [%data], %r2;"
+data = bench.run("sent", SEND + wait(FULL, 0) + LAST, blocks=2, cluster=2)
+print(data is not None and data[0])
+bench.run("sent but not awaited", SEND + READ + wait(FULL, 0), blocks=2, cluster=2)

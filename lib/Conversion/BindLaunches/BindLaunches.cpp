@@ -65,8 +65,9 @@ Value KernelBinder::emitGrid(warp::LaunchAttr shape) {
     auto target = kernel->getParentOp()->getAttrOfType<warp::TargetAttr>(
         warp::kTargetAttr);
     target::Limits limits = target.getArchitecture().limits;
-    cap = constant(parts ? limits.gridX / limits.clusterSize
-                         : limits.gridX / cluster * cluster);
+    // A cluster that splits its loops takes only one iteration, so the launch
+    // of too many must fail.
+    cap = constant(parts ? limits.gridX : limits.gridX / cluster * cluster);
   }
   if (grids.empty())
     return cap;

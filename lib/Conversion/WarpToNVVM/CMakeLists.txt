@@ -14,6 +14,7 @@ kiln_component(KilnWarpToNVVM
   Lanewise.cpp
   LateWaits.cpp
   LongChains.cpp
+  Masks.cpp
   Matmuls.cpp
   MmaRole.cpp
   Parts.cpp

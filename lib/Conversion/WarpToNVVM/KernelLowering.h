@@ -191,15 +191,14 @@ void lower(KernelLowering &k, tile::SplatOp op);
 void lower(KernelLowering &k, tile::BroadcastOp op);
 void lower(KernelLowering &k, tile::ReshapeOp op);
 void lower(KernelLowering &k, tile::TransposeOp op);
-void lower(KernelLowering &k, tile::MaskOp op);
 void lower(KernelLowering &k, tile::SliceOp op);
 void lower(KernelLowering &k, tile::StackOp op);
-/// Whether a mask changes any lane, and what it gives if it does.
-mlir::Value isRagged(KernelLowering &k, tile::MaskOp op);
-Registers applyMask(KernelLowering &k, tile::MaskOp op);
 /// Zeroes the registers in the overhang of `shape`.
 Registers clearOverhang(KernelLowering &k, Registers values,
                         const Layout &layout, llvm::ArrayRef<int64_t> shape);
+
+// Masks.cpp
+void lower(KernelLowering &k, tile::MaskOp op);
 
 // Relayout.cpp
 void lower(KernelLowering &k, warp::RelayoutOp op);
@@ -251,6 +250,8 @@ void lower(KernelLowering &k, warp::ReceiveOp op);
 void lower(KernelLowering &k, warp::PartOp op);
 void lower(KernelLowering &k, warp::PartsOp op);
 void lower(KernelLowering &k, warp::ReducePartsOp op);
+/// Prepares the inboxes, if there are any, at the start of the kernel.
+void openInboxes(KernelLowering &k);
 
 // Matmuls.cpp, Wgmma.cpp
 void lower(KernelLowering &k, warp::DotOp op);

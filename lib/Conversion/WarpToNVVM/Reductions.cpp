@@ -2,6 +2,7 @@
 // through the scratch area.
 
 #include "Combining.h"
+#include "Masks.h"
 
 #include "kiln/Dialect/Tile/Transforms/Queries.h"
 
@@ -51,10 +52,13 @@ static void combineWarps(KernelLowering &k, Combiner combiner,
   }
 }
 
-/// Combines the registers of each thread along the axis.
+/// Combines the registers of each thread along the axis. With `kept`, it
+/// combines those that share a condition first, and takes `fill` for the result
+/// where that fails.
 static Registers combineRegisters(KernelLowering &k, Combiner combiner,
                                   Value input, int axis,
-                                  const Registers &values) {
+                                  const Registers &values,
+                                  const Registers &kept = {}, Value fill = {}) {
   CodeBuilder &b = k.b;
   const Layout &layout = layoutOf(input);
   Value identity = identityOf(b, combiner, values.front().getType());
@@ -64,18 +68,23 @@ static Registers combineRegisters(KernelLowering &k, Combiner combiner,
   shape[axis] = tile::shapeOf(input.getType())[axis];
   Position position = k.threadPosition(layout);
   Layout rest = layout.collapse(axis);
-  SmallVector<Registers> groups(rest.countRegisters());
+  SmallVector<llvm::MapVector<Value, Registers>> groups(rest.countRegisters());
   for (int64_t i = 0; i < std::ssize(values); ++i) {
     Coordinates offset = layout.getRegisterOffset(i);
     Value inside = k.isInside(layout, shape, position, offset);
     offset[axis] = 0;
-    groups[*rest.findRegister(offset)].push_back(
-        b.select(inside, values[i], identity));
+    groups[*rest.findRegister(offset)][kept.empty() ? Value() : kept[i]]
+        .push_back(b.select(inside, values[i], identity));
   }
 
   Registers partials;
-  for (const Registers &group : groups)
-    partials.push_back(combineAll(b, combiner, group));
+  for (const auto &group : groups) {
+    Registers terms;
+    for (const auto &[condition, members] : group)
+      terms.push_back(
+          b.select(condition, combineAll(b, combiner, members), fill));
+    partials.push_back(combineAll(b, combiner, terms));
+  }
   return partials;
 }
 
@@ -127,17 +136,27 @@ static Registers reduceInThread(KernelLowering &k, Combiner combiner,
   if (arith::SelectOp select = findPositionSelect(input, axis);
       select && combiner == Combiner::Min)
     return findFirst(k, select.getCondition(), axis);
+  auto mask = input.getDefiningOp<tile::MaskOp>();
+  if (!mask || !mask->hasOneUse())
+    return combineRegisters(k, combiner, input, axis, k.get(input));
+  MaskTests tests(k, mask);
+  Registers unmasked = k.get(mask.getInput());
+  // One select for each vector is cheaper than a branch. Several fills must
+  // combine to the same as one.
+  constexpr int64_t kLeastUnit = 4;
+  if (tests.getUnit() >= kLeastUnit && std::cmp_equal(mask.getAxis(), axis) &&
+      (combiner != Combiner::Sum || isZeroIntegerOrFloat(mask.getFill())))
+    return combineRegisters(k, combiner, input, axis, unmasked,
+                            tests.findKept(), k.scalar(mask.getFill()));
+  if (mask.getInput().hasOneUse())
+    return combineRegisters(k, combiner, input, axis, k.get(input));
   // A masked copy of a tile that lives on would take registers and moves even
   // when the mask is idle, so only the ragged step makes one.
-  auto mask = input.getDefiningOp<tile::MaskOp>();
-  bool branches = mask && mask->hasOneUse() && !mask.getInput().hasOneUse();
-  Registers partials = combineRegisters(
-      k, combiner, input, axis, k.get(branches ? mask.getInput() : input));
-  if (!branches)
-    return partials;
-  return k.b.when(isRagged(k, mask), partials, [&] {
-    return combineRegisters(k, combiner, input, axis, applyMask(k, mask));
-  });
+  return k.b.when(tests.isRagged(),
+                  combineRegisters(k, combiner, input, axis, unmasked), [&] {
+                    return combineRegisters(k, combiner, input, axis,
+                                            tests.apply());
+                  });
 }
 
 void lower(KernelLowering &k, warp::PartialReduceOp op) {

@@ -1,4 +1,4 @@
-// The ops that make tiles or rename their lanes, and masks.
+// The ops that make tiles or rename their lanes.
 
 #include "KernelLowering.h"
 
@@ -62,42 +62,6 @@ void lower(KernelLowering &k, tile::StackOp op) {
   fill(k, op, [&](const Coordinates &offset) {
     return k.at(op.getInputs()[offset[0]], ArrayRef(offset).drop_front());
   });
-}
-
-Value isRagged(KernelLowering &k, tile::MaskOp op) {
-  return k.b.less(k.scalar(op.getLength()),
-                  op.getType().getDimSize(op.getAxis()));
-}
-
-Registers applyMask(KernelLowering &k, tile::MaskOp op) {
-  CodeBuilder &b = k.b;
-  const Layout &layout = layoutOf(op);
-  Value length = b.clamp(k.scalar(op.getLength()), 0,
-                         op.getType().getDimSize(op.getAxis()));
-  Value left = b.sub(b.resize(length, b.getI32Type()),
-                     k.threadPosition(layout)[op.getAxis()]);
-  Registers values = k.get(op.getInput());
-  for (int64_t i = 0; i < layout.countRegisters(); ++i) {
-    Value kept = b.less(b.i32(layout.getRegisterOffset(i)[op.getAxis()]), left);
-    values[i] = b.select(kept, values[i], k.scalar(op.getFill()));
-  }
-  return values;
-}
-
-void lower(KernelLowering &k, tile::MaskOp op) {
-  /// With more registers than this, a branch round the selects pays.
-  constexpr size_t kFewRegisters = 8;
-  Registers values = k.get(op.getInput());
-  if (values.size() <= kFewRegisters)
-    return k.set(op, applyMask(k, op));
-  // Narrow elements leave the branch in whole words, or each takes a register.
-  Type type = values.front().getType();
-  if (type.isInteger(1) || storageBits(type) >= 32)
-    return k.set(op, k.b.when(isRagged(k, op), values,
-                              [&] { return applyMask(k, op); }));
-  Registers words = k.b.when(isRagged(k, op), k.b.pack(values),
-                             [&] { return k.b.pack(applyMask(k, op)); });
-  k.set(op, k.b.unpack(words, type, std::ssize(values)));
 }
 
 Registers clearOverhang(KernelLowering &k, Registers values,

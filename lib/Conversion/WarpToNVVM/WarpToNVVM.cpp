@@ -100,6 +100,7 @@ LogicalResult lowerKernel(gpu::GPUFuncOp kernel,
   std::optional<device::FusedLowering> fused;
   if (kernel->hasAttr(fusion::kKernelAttr))
     fused.emplace(lowering);
+  device::openInboxes(lowering);
   // With roles, the block first sets up its barriers.
   if (kernel.getOps<warp::RolesOp>().empty())
     device::followEarlierKernel(lowering);

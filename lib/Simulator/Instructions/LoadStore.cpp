@@ -33,6 +33,15 @@ struct Elements {
       statement.error("no access has this size");
     statement.expectCount(slots, size / each);
   }
+
+  /// What one lane stores.
+  auto bytesOf(Warp &warp, unsigned lane) const {
+    std::array<uint8_t, maxAccessBytes + sizeof(Word)> value;
+    for (size_t part = 0; part < slots.size(); ++part)
+      std::memcpy(&value[part * each], &warp.in(slots[part])[lane],
+                  sizeof(Word));
+    return value;
+  }
 };
 
 Word loadWord(const uint8_t *bytes, unsigned size) {
@@ -74,7 +83,45 @@ Action decodeLoad(Statement &statement) {
   };
 }
 
+/// `st.async`, which lands as late as a bulk copy does, and counts its bytes at
+/// an mbarrier of the block that it goes to.
+Action decodeAsyncStore(Statement &statement) {
+  statement.require(Capability::Clusters);
+  statement.ignore({"weak"});
+  statement.takeOne({"mbarrier::complete_tx::bytes"});
+  Type type = statement.takeType();
+  Space space = statement.takeSpace();
+  Address address = statement.address(0, space);
+  Elements from(statement, type, statement.ins(1, type));
+  Address barrier = statement.address(2, space);
+  return [=](Warp &warp, LaneMask lanes) {
+    for (unsigned lane : EachLane{lanes}) {
+      SharedPlace place = warp.sharedPlace(address, lane, from.size, from.size);
+      if (warp.sharedPlace(barrier, lane, 8, 8).block != place.block)
+        fail(FaultKind::IllegalAddress,
+             "the mbarrier is not in the block that the store goes to");
+      Mbarrier &target = mbarrierOf(warp, barrier, onlyLane(lane));
+      auto land = [=, &target, value = from.bytesOf(warp, lane),
+                   write = warp.accessNow(Effect::Write, allLanes),
+                   issued = warp.clocks.vouchedBy(onlyLane(lane))]() mutable {
+        write.agent = target.agent;
+        write.time = target.phase + 1;
+        place.block->record(place.offset, from.size, write, issued);
+        std::memcpy(place.block->bytesAt(place.offset), value.data(),
+                    from.size);
+        target.gathered.forBlock.joinExecuted(issued);
+        target.completeBytes(from.size);
+      };
+      warp.cluster.start(
+          {&warp, &warp.instruction(), place.block, &target, land});
+    }
+    warp.clocks.tick();
+  };
+}
+
 Action decodeStore(Statement &statement) {
+  if (statement.take("async"))
+    return decodeAsyncStore(statement);
   ignoreCacheControl(statement);
   MemoryOrder order = takeMemoryOrder(statement, {});
   Type type = statement.takeType();
@@ -84,10 +131,7 @@ Action decodeStore(Statement &statement) {
     Access access = warp.accessNow(Effect::Write, lanes);
     access.scope = order.scope;
     for (unsigned lane : EachLane{lanes}) {
-      std::array<uint8_t, maxAccessBytes + sizeof(Word)> value;
-      for (size_t part = 0; part < from.slots.size(); ++part)
-        std::memcpy(&value[part * from.each], &warp.in(from.slots[part])[lane],
-                    sizeof(Word));
+      auto value = from.bytesOf(warp, lane);
       Place place = warp.locate(address, lane, from.size, true);
       Effect effect = effectOfStore(place.bytes, value.data(), from.size);
       access.effect = order.strong ? Effect::Update : effect;

@@ -10,6 +10,7 @@ kiln_component(KilnWarpAnalysis
   Loop.cpp
   Matmuls.cpp
   MmaRole.cpp
+  Parts.cpp
   Patterns.cpp
   Ranges.cpp
   Registers.cpp

@@ -3,6 +3,7 @@
 #include "kiln/Dialect/Warp/Analysis/Scratch.h"
 
 #include "kiln/Dialect/Warp/Analysis/Kernel.h"
+#include "kiln/Dialect/Warp/Analysis/Parts.h"
 #include "kiln/Dialect/Warp/Analysis/SharedExchange.h"
 #include "kiln/Dialect/Warp/Analysis/SortingNetwork.h"
 #include "kiln/Dialect/Warp/Analysis/Tables.h"
@@ -48,7 +49,9 @@ int64_t scratchBytes(Operation *op) {
                : SharedExchange::measure(from, relayout.getType());
   }
   if (auto parts = dyn_cast<ReducePartsOp>(op))
-    return parts.getBufferType().getBytes();
+    return usesInboxes(op->getParentOfType<gpu::GPUFuncOp>())
+               ? 0
+               : parts.getBufferType().getBytes();
   if (auto reduce = dyn_cast<tile::ReduceOp>(op))
     return exchangedBytes(reduce.getInput(), reduce.getAxis(),
                           /*isScan=*/false);

@@ -4,6 +4,7 @@
 
 #include "kiln/Dialect/Warp/Analysis/Channels.h"
 #include "kiln/Dialect/Warp/Analysis/Kernel.h"
+#include "kiln/Dialect/Warp/Analysis/Parts.h"
 #include "kiln/Dialect/Warp/Analysis/Scratch.h"
 #include "kiln/Dialect/Warp/Analysis/TensorMemory.h"
 
@@ -86,6 +87,10 @@ SmallVector<Allocation> findAllocations(gpu::GPUFuncOp kernel) {
       all.push_back({op, "offset", slots * box.getBytes(), box.getAlignment()});
     }
   });
+  if (usesInboxes(kernel))
+    for (auto parts : collect<ReducePartsOp>(kernel))
+      all.push_back(
+          {parts, kInboxAttr, countInboxBytes(parts), kInboxHeaderBytes});
   if (!collectTensorDots(kernel).empty())
     all.push_back({kernel, kTensorControlAttr, TensorControl(kernel).getBytes(),
                    kMbarrierBytes});

@@ -79,11 +79,12 @@ void placeInCluster(Counter &b, tile::ParallelOp loop,
 }
 
 /// Whether the host leaves the calls with more than `kMostBlocks` iterations to
-/// the general variant. Tilings are spared that test, which each would repeat.
+/// the general variant. Tilings with matmuls are spared that test, which each
+/// would repeat.
 bool isBounded(tile::ParallelOp loop) {
   auto kernel = dyn_cast<gpu::GPUFuncOp>(loop->getParentOp());
   return kernel && kernel->hasAttr(kFallbackAttr) &&
-         !kernel->hasAttr(kTilingAttr) &&
+         (!kernel->hasAttr(kTilingAttr) || collect<DotOp>(kernel).empty()) &&
          collect<tile::ParallelOp>(kernel).size() == 1;
 }
 
@@ -142,7 +143,9 @@ Value lower(tile::ParallelOp loop, Share share) {
       b, own.first, snake ? snake->countRounds(total) : total, own.step,
       nested ? ValueRange(inner.first) : ValueRange());
   steps->setAttr(kTilesAttr, b.getUnitAttr());
-  if (bounded && !isUneven(loop) && getsWholeGrid(loop)) {
+  // Clusters that split their loops always have an iteration each.
+  bool isSplit = !collect<PartOp>(loop).empty();
+  if ((bounded || isSplit) && !isUneven(loop) && getsWholeGrid(loop)) {
     Counter before(loop.getLoc(), steps);
     steps.setUpperBound(before.add(share.first, before.number(1)));
     steps.setStep(before.number(1));
@@ -188,7 +191,7 @@ LogicalResult distribute(gpu::GPUFuncOp kernel, const target::Architecture &) {
   kernel->setAttr(kClusterAttr, b.getI64IntegerAttr(blocks));
   if (skipsIterations(kernel))
     kernel->setAttr(kDynamicAttr, b.getUnitAttr());
-  if (hasShortIterations(kernel))
+  if (hasShortIterations(kernel) && collect<PartOp>(kernel).empty())
     kernel->setAttr(kPersistentAttr, b.getUnitAttr());
   Value size = b.number(blocks);
   if (loops.size() == 1) {

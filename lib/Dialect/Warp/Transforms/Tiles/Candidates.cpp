@@ -14,6 +14,8 @@ namespace kiln::warp {
 static constexpr int64_t kMostCombinations = 2048;
 /// The bytes of a row of the widest swizzle.
 static constexpr int64_t kLineBytes = 128;
+/// The most elements of a row that one block holds.
+static constexpr int64_t kLongestRow = 16384;
 
 using Ladder = SmallVector<int64_t>;
 
@@ -67,7 +69,7 @@ static Ladder listSizes(gpu::GPUFuncOp kernel, const tile::OpenSize &open,
         readsWholeLines ? line : line / 2,
         std::clamp<int64_t>(4 * line, 128, std::max<int64_t>(line, 256)));
   } else if (vector > 0) {
-    sizes = powersOfTwo(2 * vector, 16384);
+    sizes = powersOfTwo(2 * vector, kLongestRow);
     // Rows of 3, 5 or 7 times a power of two are common, and fill these better.
     llvm::append_range(sizes, Ladder{768, 1536, 3072, 6144, 12288});
   } else {
@@ -128,6 +130,11 @@ std::vector<Tiling> listTilings(ArrayRef<Form> forms, const Request &request) {
     if (parts > 0 && (parts > 1) != static_cast<bool>(form.splitSteps))
       continue;
     for (const tile::Resizing &sizes : combinations) {
+      // A row of eight such steps would fit in one block, which is faster.
+      if (tile::CountOp steps = form.wholeSteps;
+          steps && form.splitSteps && parts == 0 &&
+          sizes.at(steps.getStepAttr().getInt()) <= kLongestRow / 8)
+        continue;
       Tiling tiling{.form = &form, .sizes = sizes, .parts = parts};
       std::optional<Footprint> footprint =
           estimateFootprint(tiling, request.target);

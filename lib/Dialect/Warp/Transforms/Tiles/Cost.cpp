@@ -7,6 +7,7 @@
 #include "kiln/Dialect/Warp/Analysis/Kernel.h"
 #include "kiln/Dialect/Warp/Analysis/Loop.h"
 #include "kiln/Dialect/Warp/Analysis/Matmuls.h"
+#include "kiln/Dialect/Warp/Analysis/Parts.h"
 #include "kiln/Layout/Fragments.h"
 #include "kiln/Target/Costs.h"
 
@@ -28,6 +29,10 @@ static constexpr double kGroupSms = 16;
 static constexpr double kSmsPerGroup = 17.6;
 /// Each part of a split loop adds this share to the time of their reduction.
 static constexpr double kTimeOfPart = 0.1;
+/// An exchange through inboxes takes this share of the time of a larger one.
+static constexpr double kTimeOfInbox = 0.15;
+/// A second pass costs this share of the first even if L2 holds its rows.
+static constexpr double kTimeOfReread = 0.4;
 /// Memory is read in pieces of this many bytes, however few are wanted.
 static constexpr double kBurstBytes = 64;
 
@@ -252,7 +257,11 @@ Work Predictor::measure(Block &block, Formula runs) {
         latency = std::max(latency, kMicroseconds * costs.loadLatency *
                                         (isCached ? 0.3 : 1));
     } else if (auto reduce = dyn_cast<ReducePartsOp>(op)) {
-      waits += kMicroseconds * costs.splitTime;
+      waits += kMicroseconds * costs.splitTime *
+               (tiling.form->hasMatmuls ||
+                        tiling.countLanes(reduce) > kMostInboxLanes
+                    ? 1
+                    : kTimeOfInbox);
       exchange += kMicroseconds * 4 *
                   static_cast<double>(tiling.countLanes(reduce)) /
                   costs.exchangeRate;
@@ -326,7 +335,7 @@ Formula Predictor::countMemoryBytes(Formula blocks) {
       total += once;
     } else if (!tiling.form->hasMatmuls) {
       Formula held = bytes * min(blocks / sms, footprint.blocksPerSm);
-      total += once * min(held * (1 / costs.cacheSize), 1);
+      total += once * min(held * (1 / costs.cacheSize) + kTimeOfReread, 1);
     }
   }
   return total;
@@ -348,13 +357,14 @@ Prediction Predictor::run() {
   Formula blocks = tiles * parts;
   Work work = measure(*nest.front().getBody(), 1);
   work.alone += kMicroseconds * costs.tileTime;
-  if (tiling.form->splitSteps)
+  if (tiling.form->splitSteps && tiling.form->hasMatmuls)
     work.alone += parts * (kMicroseconds * costs.splitTime * kTimeOfPart);
 
   // Without matmuls, each tile has a block to itself, or is so small that even
-  // a persistent block is slowed by it.
+  // a persistent block is slowed by it. Clusters start at half the rate.
   if (!tiling.form->hasMatmuls)
-    work.busy = max(work.busy, kMicroseconds * costs.blockTime);
+    work.busy = max(work.busy, kMicroseconds * costs.blockTime *
+                                   (tiling.form->splitSteps ? 2 : 1));
 
   Formula perSm = cdiv(blocks, sms), share = blocks / sms;
   Formula waves = tiling.form->splitSteps
@@ -376,10 +386,15 @@ Prediction Predictor::run() {
                  fourthPower(memory) + fourthPower(power);
   // The model is least exact for clusters and for shallow rings, which tend to
   // be about 5% slower than it says.
-  if (tiling.form->hasMatmuls &&
-      (tiling.form->splitSteps ||
-       (footprint.stages < 4 && !tiling.form->isChained && !request.isGeneral)))
+  if (tiling.form->splitSteps ||
+      (tiling.form->hasMatmuls && footprint.stages < 4 &&
+       !tiling.form->isChained && !request.isGeneral))
     rank *= 1.2;
+  if (tiling.form->splitSteps)
+    rank += min(floor(blocks *
+                      (2.0 / static_cast<double>(request.target.limits.gridX))),
+                1) *
+            kNever;
   if (tile::CountOp steps = tiling.form->wholeSteps) {
     Formula excess = scalars.countSteps(steps) - parts;
     rank += min(excess * excess, 1) * kNever;

@@ -35,7 +35,7 @@ constexpr Spread kMatmulExtent = {640, 24576, 16, 131072};
 /// Fusing pays only where a phase is short.
 constexpr Spread kFusedTokens = {1, 8, 1, 32}, kFusedRows = {16, 4096};
 constexpr Spread kStreamedRows = {16, 262144, 1, 1048576};
-constexpr Spread kStreamedExtent = {64, 131072};
+constexpr Spread kStreamedExtent = {48, 131072};
 /// A parallel range without tiles, such as a batch or a number of heads.
 constexpr Spread kCount = {1, 64};
 /// A dimension that no loop walks, such as the pages of a cache.

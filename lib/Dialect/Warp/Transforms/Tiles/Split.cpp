@@ -13,6 +13,7 @@
 #include "kiln/Dialect/Tile/Transforms/Queries.h"
 #include "kiln/Dialect/Warp/Analysis/Kernel.h"
 #include "kiln/Dialect/Warp/Analysis/Loop.h"
+#include "kiln/Dialect/Warp/Analysis/Parts.h"
 
 using namespace mlir;
 using kiln::tile::AccessOpInterface;
@@ -60,6 +61,7 @@ private:
         llvm::make_range(std::next(last->getIterator()), body.end())));
   }
   bool mayWrite(AccessOpInterface write) const;
+  bool mayOverwriteInputs() const;
   tile::LengthOp findRows() const;
   SmallVector<Value> shortenTail(tile::LengthOp rows);
   void combineResults(scf::ForOp loop, ValueRange rows);
@@ -107,6 +109,18 @@ bool Splitter::isLegal() const {
                       [&](AccessOpInterface access) {
                         return isa<tile::LoadOp>(access) || mayWrite(access);
                       });
+}
+
+/// Whether the tail writes a tensor that another part may still be reading.
+bool Splitter::mayOverwriteInputs() const {
+  auto accesses = collect<AccessOpInterface>(body.getParentOp());
+  return llvm::any_of(accesses,
+                      [&](AccessOpInterface access) {
+                        return !isa<tile::LoadOp>(access) && isInTail(access);
+                      }) &&
+         llvm::any_of(accesses, [&](AccessOpInterface access) {
+           return !isInTail(access) && tile::isWrittenByKernel(access);
+         });
 }
 
 /// The parallel tile whose rows the blocks can share out after the loop: that
@@ -189,6 +203,8 @@ void Splitter::combineResults(scf::ForOp loop, ValueRange rows) {
       whole = tile::SplatOp::create(
           b, RankedTensorType::get({1}, result.getType()), result);
     whole = ReducePartsOp::create(b, whole.getType(), combiner, whole, rows);
+    if (loop == last && mayOverwriteInputs())
+      whole.getDefiningOp()->setAttr(kOrdersTensorsAttr, b.getUnitAttr());
     if (!tile::isTile(result))
       whole = tile::ReduceOp::create(b, result.getType(), combiner, whole, 0);
     for (OpOperand *use : uses)
