@@ -221,8 +221,12 @@ RegisterShares shareRegisters(gpu::GPUFuncOp kernel,
   // counts, which costs less than a spill among the consumers. One that gathers
   // holds an address for each of its rows.
   bool gathers = hasGatheringProducer(kernel);
+  // Only WGMMA needs so many registers at once that the last ones are worth it.
   int64_t producer = gathers ? 120 : 56,
-          least = gathers ? 72 : kLeastProducerRegisters;
+          least = gathers ? 72
+                  : target.has(target::Capability::Wgmma)
+                      ? kLeastProducerRegisters
+                      : 40;
   while (producer > least && left(producer) < wanted &&
          left(least) > left(producer))
     producer -= kRegisterStep;
