@@ -16,9 +16,9 @@ namespace kiln::warp {
 
 namespace {
 
-/// When the buffers of `warp.share` ops hold something. A ring is always live,
-/// since its filler runs ahead, and so is a store's staging area, which TMA
-/// reads in its own time.
+/// When an allocation holds something. A producer's ring always does, since its
+/// filler runs ahead into the next tile, and so does a store's staging area,
+/// which TMA reads in its own time.
 class LiveRanges {
 public:
   explicit LiveRanges(gpu::GPUFuncOp kernel) {
@@ -30,9 +30,9 @@ public:
     });
   }
 
-  bool overlap(ShareOp a, ShareOp b) const {
-    auto [aStart, aEnd] = of(a);
-    auto [bStart, bEnd] = of(b);
+  bool overlap(Operation *a, Operation *b) const {
+    auto [aStart, aEnd] = of(a, /*besideRing=*/isa<RingOp>(b));
+    auto [bStart, bEnd] = of(b, /*besideRing=*/isa<RingOp>(a));
     return aStart <= bEnd && bStart <= aEnd;
   }
 
@@ -46,10 +46,38 @@ private:
     return spans.at(loop ? loop : op);
   }
 
-  Span of(ShareOp share) const {
+  Span of(Operation *op, bool besideRing) const {
+    if (auto share = dyn_cast<ShareOp>(op))
+      return of(share, besideRing);
+    auto ring = dyn_cast<RingOp>(op);
+    if (!ring || ring.hasMbarriers())
+      return {0, clock};
+    Span range = {clock, 0};
+    for (ChannelOp channel : ring.getChannels()) {
+      for (Operation *user : channel->getUsers()) {
+        // Outside a loop, the scheduler may move a matmul past a release.
+        auto [start, end] =
+            findOutermostLoop(user) ? widen(user) : Span(0, clock);
+        range = {std::min(range.first, start), std::max(range.second, end)};
+      }
+    }
+    return range;
+  }
+
+  /// Another share waits for the matmuls that read this one, but a ring does
+  /// not. So beside a ring, the range lasts until their results are used.
+  Span of(ShareOp share, bool besideRing) const {
     Span range = widen(share);
-    for (Operation *user : share->getUsers())
-      range.second = std::max(range.second, widen(user).second);
+    SetVector<Operation *> users(llvm::from_range, share->getUsers());
+    for (size_t i = 0; i < users.size(); ++i) {
+      range.second = std::max(range.second, widen(users[i]).second);
+      // Each iteration of a nested parallel loop reads it again.
+      if (auto nested = users[i]->getParentOfType<tile::ParallelOp>();
+          nested && !nested->isAncestor(share))
+        range.second = std::max(range.second, spans.at(nested).second);
+      if (besideRing && isa<DotOp>(users[i]))
+        users.insert_range(users[i]->getUsers());
+    }
     return range;
   }
 
@@ -120,11 +148,11 @@ static int64_t layOut(gpu::GPUFuncOp kernel, bool record) {
   auto conflict = [&](Operation *a, Operation *b) {
     if (isa<StoreOp>(a) && isa<StoreOp>(b))
       return !stageAlike(cast<StoreOp>(a), cast<StoreOp>(b));
-    if (!isa<ShareOp>(a) || !isa<ShareOp>(b))
+    if (!isa<ShareOp, RingOp>(a) || !isa<ShareOp, RingOp>(b))
       return true;
     if (!ranges)
       ranges.emplace(kernel);
-    return ranges->overlap(cast<ShareOp>(a), cast<ShareOp>(b));
+    return ranges->overlap(a, b);
   };
 
   int64_t total = scratch;

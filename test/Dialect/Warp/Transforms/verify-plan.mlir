@@ -30,7 +30,9 @@
 // Buffers that are read too late.
 // RUN: plant '/: read row$/{h;d}; /: release row$/G' "'warp.read' op uses a buffer whose stage may have been released"
 // RUN: plant '/: carry$/s/%%next/%%last/'            "'warp.read' op uses a buffer whose stage may have been released"
-// RUN: plant '/: second matmul$/s/%%second,/%%first,/' "'warp.dot' op uses a buffer that a later warp.share may have overwritten"
+// RUN: plant '/: second matmul$/s/%%second,/%%first,/' "'warp.dot' op uses a buffer that a later warp.share or ring may have"
+// RUN: plant 's/1664/8192/; /: drain$/i %%v = arith.constant dense<0.0> : tensor<128xf32, #vector>\n%%b = warp.share %%v {offset = 128} : tensor<128xf32, #vector> -> !row' \
+// RUN:                                               "'warp.share' op overwrites a ring that may be in use"
 
 // Matmuls in flight.
 // RUN: plant '/: wait for step$/s/1/2/'        "'warp.release' op frees a stage that a matmul in flight may read"

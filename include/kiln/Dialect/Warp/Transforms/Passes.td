@@ -80,6 +80,14 @@ def SimplifyGathers : PlanPass<"warp-simplify-gathers"> {
     ```mlir
     %x = tile.load %a[%start +: %length]
     ```
+
+    Other positions that follow a rule become ranges too.
+
+    | positions | become |
+    |---|---|
+    | `k.index // 8`, where `k` starts at a multiple of 8 | a load of each element once, and a broadcast |
+    | `2 * n.index` and `2 * n.index + 1` along the rows, and likewise in threes or fours | one access of whole rows, with slices or a stack |
+    | `rows[:, None]` with consecutive `columns[None, :]` | a gather of rows |
   }];
 }
 
@@ -88,7 +96,8 @@ def NormalizeLoops : PlanPass<"warp-normalize-loops"> {
   let description = [{
     A `while` that adds a constant to a counter becomes a `for`. A loop whose
     matmuls stand under a condition on the index becomes a loop over the steps
-    that meet it, so that its body has no branch. A loop of a few steps that only
+    that meet it, so that its body has no branch. `k.start // 64`, for tiles of 64,
+    becomes the index. A loop of a few steps that only
     loads and works by element is unrolled, so that its loads overlap.
 
     ```mlir
@@ -570,8 +579,10 @@ def SizeRings : PlanPass<"warp-size-rings"> {
     When room is short, stores lose their staging first, and then rings shrink to
     one stage. What still does not fit is an error.
 
-    Loops that follow one another share rings, and the buffers of `warp.share`
-    have the same bytes unless they are live together.
+    Loops that follow one another share rings. The buffers of `warp.share`, and
+    the rings that the consumers fill, have the same bytes unless they are live
+    together. A producer's ring is always live, since it is filled ahead for the
+    next tile.
 
     ```mlir
     %first = warp.ring {filler = 1, stages = 1}

@@ -45,11 +45,16 @@ static std::optional<size_t> hoistMatmul(Step &step, size_t place,
                                          const RegisterBudget &budget) {
   int tried = 0;
   ArrayRef<Operation *> later = ArrayRef(step.order).drop_front(place);
-  for (size_t distance = 1; distance < later.size(); ++distance) {
+  for (size_t distance = 0; distance < later.size(); ++distance) {
     Operation *op = later[distance];
-    if (!isAsynchronous(op) && !collect<DotOp>(op).empty())
+    // A producer fills the stages of a loop before any that follow, and the
+    // loop's ring may share its bytes with a later operand.
+    if (op->getNumRegions() > 0 &&
+        llvm::any_of(collect<Operation *>(op), llvm::IsaPred<DotOp, WaitOp>))
       break;
-    if (!isAsynchronous(op) || !suits(op))
+    if (distance > 0 && isa<DotOp>(op) && !isAsynchronous(op))
+      break;
+    if (distance == 0 || !isAsynchronous(op) || !suits(op))
       continue;
     if (++tried > kMostLookedAhead)
       break;

@@ -8,12 +8,17 @@ using namespace mlir;
 namespace kiln::warp {
 
 /// Whether two allocations may have the same bytes. `verifyLifetimes` checks
-/// that the buffers of two shares are then never live together.
+/// that two shares, or rings that the consumers fill, are then never live
+/// together.
 static bool mayOverlap(Operation *a, Operation *b) {
   if (isa<StoreOp>(a) && isa<StoreOp>(b))
     return stageAlike(cast<StoreOp>(a), cast<StoreOp>(b)) &&
            cast<StoreOp>(a).getOffset() == cast<StoreOp>(b).getOffset();
-  return isa<ShareOp>(a) && isa<ShareOp>(b);
+  auto isTransient = [](Operation *op) {
+    auto ring = dyn_cast<RingOp>(op);
+    return ring ? !ring.hasMbarriers() : isa<ShareOp>(op);
+  };
+  return isTransient(a) && isTransient(b);
 }
 
 LogicalResult verifyAllocations(gpu::GPUFuncOp kernel) {

@@ -3,7 +3,6 @@
 #include "Paths.h"
 #include "Verification.h"
 #include "kiln/Dialect/Warp/Analysis/Channels.h"
-#include "kiln/Dialect/Warp/Analysis/SharedMemory.h"
 
 using namespace mlir;
 
@@ -32,6 +31,8 @@ public:
     SmallVector<Resource, 4> resources;
     /// The last matmul, unless a wait has left nothing pending.
     Operation *inFlight = nullptr;
+    /// The rings that the consumers fill ahead, and have not drained.
+    SmallVector<Operation *, 1> prefetched;
 
     Resource *find(Value name) {
       auto *found = llvm::find_if(resources, [&](const Resource &each) {
@@ -75,11 +76,12 @@ LogicalResult verifyUse(OpOperand &use, State &state) {
   if (isa<BufferType>(use.get().getType())) {
     if (isKnown)
       return success();
-    return op->emitOpError(isa_and_present<ShareOp>(sourceOf(use.get()))
-                               ? "uses a buffer that a later warp.share may "
-                                 "have overwritten"
-                               : "uses a buffer whose stage may have been "
-                                 "released");
+    return op->emitOpError(
+        isa_and_present<ShareOp>(sourceOf(use.get()))
+            ? "uses a buffer that a later warp.share or ring may "
+              "have overwritten"
+            : "uses a buffer whose stage may have been "
+              "released");
   }
   auto dot = dyn_cast<DotOp>(op);
   if (!isKnown || isa<DotWaitOp>(op) ||
@@ -122,18 +124,52 @@ LogicalResult release(ReleaseOp op, State &state) {
   return success();
 }
 
-LogicalResult overwrite(ShareOp share, State &state) {
-  auto isOverwritten = [&](const Resource &each) {
-    return isa<ShareOp>(each.home) &&
-           overwrites(share, each.home->getResult(0));
+/// The first byte of a share or a ring, and the one after its last.
+std::pair<uint64_t, uint64_t> bytesOf(Operation *home) {
+  if (auto share = dyn_cast<ShareOp>(home))
+    return {*share.getOffset(),
+            *share.getOffset() + share.getType().getBytes()};
+  auto ring = dyn_cast<RingOp>(home);
+  if (!ring || ring.hasMbarriers())
+    return {};
+  return {*ring.getOffset(), *ring.getOffset() + ring.getBytes()};
+}
+
+/// Ends the contents of whatever else lies in the bytes of `home`, which
+/// `writer` is about to fill.
+LogicalResult overwrite(Operation *writer, Operation *home, State &state) {
+  auto isOverwritten = [home, own = bytesOf(home)](Operation *other) {
+    auto [start, end] = bytesOf(other);
+    return (other != home || isa<ShareOp>(home)) && start < own.second &&
+           own.first < end;
   };
-  for (const Resource &resource : state.resources)
-    if (resource.pending && isOverwritten(resource))
-      return share.emitOpError(
+  bool isRingLive = llvm::any_of(state.prefetched, isOverwritten);
+  for (const Resource &resource : state.resources) {
+    if (resource.pending && isOverwritten(resource.home))
+      return writer->emitOpError(
           "overwrites a buffer that a matmul in flight may read");
-  llvm::erase_if(state.resources, isOverwritten);
+    isRingLive |= isa<RingOp>(resource.home) && isOverwritten(resource.home);
+  }
+  if (isRingLive)
+    return writer->emitOpError("overwrites a ring that may be in use");
+  llvm::erase_if(state.resources, [&](const Resource &each) {
+    return isOverwritten(each.home);
+  });
+  return success();
+}
+
+LogicalResult write(ShareOp share, State &state) {
+  if (failed(overwrite(share, share, state)))
+    return failure();
   state.resources.push_back({share, {share.getResult()}});
   return success();
+}
+
+LogicalResult fill(AcquireOp acquire, State &state) {
+  Operation *ring = ringOf(acquire.getChannel());
+  if (acquire.getFree() && !llvm::is_contained(state.prefetched, ring))
+    state.prefetched.push_back(ring);
+  return overwrite(acquire, ring, state);
 }
 
 void Lifetimes::issue(DotOp dot, State &state) const {
@@ -167,7 +203,11 @@ LogicalResult Lifetimes::apply(Operation *op, State &state) const {
   else if (auto wait = dyn_cast<DotWaitOp>(op))
     return await(wait, state);
   else if (auto share = dyn_cast<ShareOp>(op))
-    return overwrite(share, state);
+    return write(share, state);
+  else if (auto acquire = dyn_cast<AcquireOp>(op))
+    return fill(acquire, state);
+  else if (auto drain = dyn_cast<DrainOp>(op))
+    llvm::erase(state.prefetched, ringOf(drain.getChannel()));
   else if (auto last = dyn_cast<ReleaseOp>(op))
     return release(last, state);
   return success();
