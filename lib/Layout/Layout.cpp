@@ -71,7 +71,8 @@ Layout Layout::coalesced(ArrayRef<int64_t> shape, int64_t threads,
                          int64_t vector) {
   int64_t lanes = llvm::product_of(shape);
   while (vector > 1 && (vector >= 2 * shape.back() ||
-                        (vector > 2 && vector * threads > 2 * lanes)))
+                        (vector > 2 && vector * threads > 2 * lanes) ||
+                        (vector > 8 && vector * threads > lanes)))
     vector /= 2;
   return ofVectors(shape, threads, vector);
 }

@@ -139,42 +139,7 @@ Registers convert(KernelLowering &k, Registers values, Number from, Number to) {
   return values;
 }
 
-/// The factors by which `op` rescales a large accumulator just before its
-/// WGMMA, if those are exponentials. In an online softmax they are 1 unless a
-/// maximum has grown, and the tensor cores idle meanwhile.
-static Value findRescaling(arith::MulFOp op) {
-  constexpr int64_t kLeastRegisters = 64;
-  auto repeated = op.getRhs().getDefiningOp<tile::BroadcastOp>();
-  if (!repeated || !getElementTypeOrSelf(op).isF32() ||
-      layoutOf(op).countRegisters() < kLeastRegisters ||
-      layoutOf(repeated.getInput()).countRegisters() > 2 ||
-      !isa<BlockArgument>(op.getLhs()))
-    return {};
-  Operation *source = repeated.getInput().getDefiningOp();
-  if (isa_and_present<tile::ReshapeOp>(source))
-    source = source->getOperand(0).getDefiningOp();
-  return isa_and_present<math::ExpOp, math::Exp2Op>(source) &&
-                 llvm::all_of(op->getUsers(), llvm::IsaPred<warp::DotOp>)
-             ? repeated.getInput()
-             : Value();
-}
-
 void lower(KernelLowering &k, arith::MulFOp op) {
-  if (Value factors = k.usesWgmma() ? findRescaling(op) : Value()) {
-    CodeBuilder &b = k.b;
-    Value changes = b.integer(b.getI1Type(), 0);
-    for (Value factor : k.get(factors))
-      changes = b.bitOr(changes,
-                        arith::CmpFOp::create(b, arith::CmpFPredicate::UNE,
-                                              factor, b.real(b.getF32Type(), 1))
-                            .getResult());
-    changes = b.intrinsic("llvm.nvvm.vote.any.sync", b.getI1Type(),
-                          {b.i32(-1), changes});
-    return k.set(op, b.when(changes, k.get(op.getLhs()), [&] {
-      lowerLanewise(k, op);
-      return k.get(op);
-    }));
-  }
   Type type = getElementTypeOrSelf(op.getType());
   if (!type.isFloat(16) || type == op.getType())
     return lowerLanewise(k, op);

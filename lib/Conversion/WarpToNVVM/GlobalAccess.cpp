@@ -100,29 +100,36 @@ std::pair<Value, int64_t> GlobalAccess::locate(Coordinates offset) {
 /// The position then has 32 bits, and the product takes two instructions in
 /// place of six, as long as LLVM cannot take the stride's bytes apart.
 static Value gatheredBytes(CodeBuilder &b, Value position, Value dimension,
-                           Value strideBytes) {
+                           Value stride, int64_t bytes) {
   if (warp::rangeOf(dimension).getActiveBits() <= 32)
     position = b.resize(b.resize(position, b.getI32Type()), b.getI64Type());
-  if (!getConstantIntValue(strideBytes))
-    strideBytes = b.purePtx("mov.b64 $0, $1;", b.getI64Type(), strideBytes);
-  return b.mul(position, strideBytes);
+  if (getConstantIntValue(stride))
+    return b.mul(position, b.mul(stride, bytes));
+  // LLVM hoists no inline PTX out of a loop.
+  OpBuilder::InsertPoint here = b.saveInsertionPoint();
+  b.setInsertionPointAfterValue(stride);
+  Value hidden = b.purePtx("mul.lo.s64 $0, $1, " + std::to_string(bytes) + ";",
+                           b.getI64Type(), stride);
+  b.restoreInsertionPoint(here);
+  return b.mul(position, hidden);
 }
 
 Value GlobalAccess::pointer(const Coordinates &offset) {
   Value address = k.scalar(view.getAddress());
   if (bits >= 8 && op.getGatherRank() > 0) {
-    // A loop often changes only one of the two sums.
-    Value own = b.i64(0);
+    // LLVM sorts a sum of integers by how often its terms change.
+    Value sum = b.add(LLVM::PtrToIntOp::create(b, b.getI64Type(), address),
+                      b.mul(first, bits / 8));
     for (int64_t d = 0; d < view.getType().getRank(); ++d) {
-      Value stride = b.mul(strides[d], bits / 8);
       if (op.getKind(d) == SubscriptKind::Gather)
-        own = b.add(own, gatheredBytes(b, gathered(d, offset),
-                                       view.getDimensions()[d], stride));
+        sum = b.add(sum, gatheredBytes(b, gathered(d, offset),
+                                       view.getDimensions()[d], strides[d],
+                                       bits / 8));
       else if (op.getKind(d) == SubscriptKind::Range &&
                d + 1 < view.getType().getRank())
-        own = b.add(own, b.mul(stride, offset[op.getAxis(d)]));
+        sum = b.add(sum, b.mul(strides[d], offset[op.getAxis(d)] * bits / 8));
     }
-    return b.advance(b.advance(b.advance(address, b.mul(first, bits / 8)), own),
+    return b.advance(LLVM::IntToPtrOp::create(b, address.getType(), sum),
                      warp::isContiguous(op) ? offset.back() * bits / 8 : 0);
   }
   auto [row, column] = locate(offset);

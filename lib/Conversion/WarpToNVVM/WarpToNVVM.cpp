@@ -4,6 +4,7 @@
 #include "LateWaits.h"
 #include "TensorMemory.h"
 #include "kiln/Conversion/DevicePasses.h"
+#include "kiln/Dialect/Tile/Transforms/Queries.h"
 #include "kiln/Dialect/Warp/Analysis/Kernel.h"
 #include "kiln/Dialect/Warp/Analysis/Registers.h"
 
@@ -43,6 +44,21 @@ LLVM::GlobalOp declareSharedMemory(gpu::GPUModuleOp module) {
       kSharedAlignment, static_cast<unsigned>(NVVM::NVVMMemorySpace::Shared));
 }
 
+/// Whether an elementwise kernel has several loads, whose results all fit in
+/// registers. To save a few of those, ptxas would wait for each in turn.
+bool loadsTogether(gpu::GPUFuncOp kernel) {
+  constexpr int64_t kLeastLoads = 3, kMostWords = 80;
+  int64_t loads = 0, words = 0;
+  for (auto load : warp::collect<tile::LoadOp>(kernel)) {
+    loads += tile::isTile(load) ? 1 : 0;
+    words += tile::isTile(load) ? warp::countWords(load.getType()) : 0;
+  }
+  return loads >= kLeastLoads && words <= kMostWords &&
+         llvm::none_of(warp::collect<Operation *>(kernel),
+                       llvm::IsaPred<tile::ReduceOp, tile::ScanOp, tile::SortOp,
+                                     warp::RingOp>);
+}
+
 LLVM::LLVMFuncOp declareFunction(gpu::GPUFuncOp kernel) {
   OpBuilder b(kernel);
   auto type = LLVM::LLVMFunctionType::get(
@@ -76,7 +92,7 @@ LLVM::LLVMFuncOp declareFunction(gpu::GPUFuncOp kernel) {
       NVVM::NVVMDialect::getMaxntidAttrName(),
       b.getDenseI32ArrayAttr({static_cast<int32_t>(launch.getThreads())}));
   // Without this bound ptxas aims at occupancy, and ignores `setmaxnreg`.
-  if (!warp::collect<warp::DotOp>(kernel).empty() ||
+  if (!warp::collect<warp::DotOp>(kernel).empty() || loadsTogether(kernel) ||
       device::phasesMultiply(kernel))
     function->setAttr(NVVM::NVVMDialect::getMinctasmAttrName(),
                       b.getI32IntegerAttr(

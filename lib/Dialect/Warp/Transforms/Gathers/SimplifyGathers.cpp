@@ -19,6 +19,9 @@ namespace {
 
 using tile::SubscriptKind;
 
+/// Bounds the recursion through the arithmetic of a subscript.
+constexpr int kDeepestSubscript = 8;
+
 /// The tile that `subscript` repeats along `axis`, or null.
 Value findRepeated(Value subscript, int axis) {
   auto broadcast = subscript.getDefiningOp<tile::BroadcastOp>();
@@ -28,6 +31,26 @@ Value findRepeated(Value subscript, int axis) {
                  broadcast.getInput().getType().getShape() == ArrayRef(shape)
              ? broadcast.getInput()
              : Value();
+}
+
+/// `column`, whose second axis has one position, without that axis. Arithmetic
+/// is done again on one axis, where the index analysis can follow it.
+Value flatten(ImplicitLocOpBuilder &b, Value column, int depth) {
+  if (!tile::isTile(column))
+    return column;
+  auto type = cast<RankedTensorType>(column.getType());
+  type = type.clone({type.getDimSize(0)});
+  Operation *op = column.getDefiningOp();
+  if (!op || depth == 0 || !(tile::isLanewise(op) || isa<tile::SplatOp>(op)))
+    return b.createOrFold<tile::ReshapeOp>(type, column);
+  SmallVector<Value> operands =
+      llvm::map_to_vector(op->getOperands(), [&](Value operand) {
+        return flatten(b, operand, depth - 1);
+      });
+  Operation *copy = b.clone(*op);
+  copy->setOperands(operands);
+  copy->getResult(0).setType(type);
+  return copy->getResult(0);
 }
 
 /// Turns `x[rows[:, None], columns[None, :]]` into a gather of rows, if the
@@ -52,9 +75,7 @@ void separateColumns(tile::AccessOpInterface access) {
     Value down = findRepeated(subscript, 1);
     if (!down)
       return;
-    auto type = cast<RankedTensorType>(down.getType());
-    subscript =
-        b.createOrFold<tile::ReshapeOp>(type.clone({type.getDimSize(0)}), down);
+    subscript = flatten(b, down, kDeepestSubscript);
   }
   for (auto [i, subscript] : llvm::enumerate(subscripts))
     access->setOperand(access.getSubscripts().getBeginOperandIndex() + i,
