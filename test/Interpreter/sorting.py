@@ -65,6 +65,23 @@ def test_topk_across_warps():
     top(normal(2, 700), 768, 1, ", warps=3")
 
 
+def test_long_topk():
+    """A device selects these by their digits, and sorts only what it keeps."""
+    top(np.vstack([with_ties((1, 3500), "f32"), normal(1, 3500)]), 4096, 300, ", warps=16")
+    for element in "bf16", "i8":
+        x = with_ties((1, 4096), element)
+        found = run(
+            f"""
+            def f(x: {element}[1, 4096], values: out[f64[300]], places: out[i32[300]]):
+                for r in parallel(1, warps=16):
+                    values[:], places[:] = topk(x[r, :], 300)
+            """,
+            x=x,
+        )
+        same(found["places"], descending(x)[0, :300], element)
+        same(found["values"], x[0, found["places"]], element)
+
+
 def test_topk_of_a_matmul():
     x, w = rng.integers(-3, 4, (2, 64, 32)).astype(float)
     found = run(

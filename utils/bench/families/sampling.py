@@ -67,7 +67,7 @@ def rows() -> list[Row]:
         ),
         Row(
             "top_k 256x32768 k=2048",
-            {"Kiln": from_kernels("top_k")},
+            {"Kiln": from_kernels("top_k"), "Kiln long steps": from_kernels("top_k", STEP=14336)},
             partial(top_k, 256, 32768, 2048),
             Reach(1.0),
         ),

@@ -1,6 +1,6 @@
 kiln_component(KilnTileTransforms
   Accumulation.cpp
   Addressing.cpp FoldMasks.cpp HoistInvariants.cpp Overlap.cpp Pipeline.cpp Queries.cpp
-  Recompute.cpp ScalarBuilder.cpp SimplifyValues.cpp SinkOperands.cpp SlicePatterns.cpp Sums.cpp
-  Unwritten.cpp
+  RadixSelect.cpp Recompute.cpp ScalarBuilder.cpp SimplifyValues.cpp SinkOperands.cpp
+  SlicePatterns.cpp Sums.cpp Unwritten.cpp
   LINK KilnTileDialect)

@@ -1,6 +1,7 @@
 // Cheaper forms of maxima and minima, and of the search for their positions.
 
 #include "kiln/Dialect/Tile/Transforms/Queries.h"
+#include "kiln/Dialect/Tile/Transforms/RadixSelect.h"
 #include "kiln/Dialect/Warp/Analysis/Kernel.h"
 #include "kiln/Dialect/Warp/Transforms/Passes.h"
 
@@ -201,6 +202,7 @@ LogicalResult simplifyExtrema(gpu::GPUFuncOp kernel,
   }
   patterns.add(mergeNanTest);
   patterns.add(compareOnce);
+  patterns.add(tile::selectBeforeSorting);
   return applyPatternsGreedily(kernel, std::move(patterns));
 }
 
