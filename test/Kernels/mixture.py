@@ -88,13 +88,21 @@ def test_layers():
             check_layer(entry, type, tokens)
 
 
-def test_grouped_fp8():
-    (w, w_scales, values), starts = make_matrices("e4m3", 136, 144), np.array([0, 5, 5, 21])
-    x, x_scales = normal(21, 144, to="e4m3"), rng.random((21, 2))
+def check_grouped_fp8(starts):
+    (w, w_scales, values), count = make_matrices("e4m3", 136, 144), starts[-1]
+    x, x_scales = normal(count, 144, to="e4m3"), rng.random((count, 2))
     scales = {"x_scales": x_scales, "w_scales": w_scales}
-    found = run(FILE, "grouped_fp8_matmul", x=x, w=w, **scales, starts=starts)
-    rows = x * x_scales.repeat(128, 1)[:, :144]
-    close(found["y"], np.einsum("mk,mnk->mn", rows, values.repeat(np.diff(starts), 0)), BF16)
+    found = run(FILE, "grouped_fp8_matmul", x=x, w=w, **scales, starts=np.array(starts))
+    groups = np.split(x * x_scales.repeat(128, 1)[:, :144], starts[1:-1])
+    close(found["y"], np.vstack([x @ w.T for x, w in zip(groups, values, strict=True)]), BF16)
+
+
+def test_grouped_fp8():
+    check_grouped_fp8([0, 5, 5, 21])
+
+
+def test_long_fp8_groups():
+    check_grouped_fp8([0, 1000, 1003, 1550])
 
 
 run_tests(globals())
