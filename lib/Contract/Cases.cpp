@@ -104,7 +104,7 @@ public:
   }
 
   /// Aligned rows that end within a vector may have a kernel of their own. The
-  /// edges' small sizes reach it in only one of the copies that tuning makes.
+  /// edges' small sizes reach it in only one branch, and one tuned copy.
   void planShortRows() {
     for (int64_t moreVectors : {0, 1}) {
       std::vector<Wish> wishes;
@@ -145,7 +145,7 @@ public:
       if (testbed.options.effort != Effort::Quick || isFirst ||
           !placement.padding)
         plan.cases.push_back({.values = typical, .placement = placement});
-    if (subject.isTuned)
+    if (subject.isTuned || !isFirst)
       planShortRows();
     if (!isFirst)
       return;
