@@ -45,7 +45,8 @@ public:
                 gpu::LaunchFuncOp>([&](auto op) { visit(op); })
           .Case([&](LLVM::PtrToIntOp op) { set(op, kAligned); })
           .Case([&](host::IsLoadedOp op) { set(op, 1); })
-          .Case([&](host::PreferredTilingOp op) { set(op, 0); })
+          .Case<host::PreferredTilingOp, host::RecallOp>(
+              [&](auto op) { set(op, 0); })
           .Case([&](tile::MultiprocessorsOp op) {
             set(op, *target.device->smCount);
           })

@@ -1,7 +1,7 @@
 # The runtime is compiled to bitcode for each host, which `kiln build` links into the
 # host module. Flags meant for the compiler itself, such as sanitizers, stay out.
-set(sources Call.c DLPack.c Driver.c Entry.c Errors.c Forks.c Handles.c Images.c Launch.c
-    LifeCycle.c Memory.c Overlap.c Partitions.c TensorMaps.c Tensors.c Tokens.c)
+set(sources Call.c Choices.c DLPack.c Driver.c Entry.c Errors.c Forks.c Handles.c Images.c
+    Launch.c LifeCycle.c Memory.c Overlap.c Partitions.c TensorMaps.c Tensors.c Tokens.c)
 
 function(kiln_runtime_for host)
   set(objects KilnRuntime_${host})

@@ -5,6 +5,7 @@
 #include "KernelOnHost.h"
 #include "kiln/Dialect/Host/IR/Host.h"
 
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/IRMapping.h"
 
 #include <numeric>
@@ -137,6 +138,39 @@ Variant::Choice Variant::emitChoice(ImplicitLocOpBuilder &b,
   SmallVector<Value> chosen =
       emitResults(b, body, body.back().getOperands().take_front(2), operands);
   return {chosen[0], chosen[1]};
+}
+
+Variant::Choice Variant::emitRememberedChoice(ImplicitLocOpBuilder &b,
+                                              ArrayRef<Value> operands) {
+  if (kernels.size() == 1)
+    return emitChoice(b, operands);
+  SmallVector<Value> keys = {tile::MultiprocessorsOp::create(b),
+                             host::PreferredTilingOp::create(b)};
+  for (auto [argument, operand] : llvm::zip(chooser.getArguments(), operands))
+    if (!argument.use_empty())
+      keys.push_back(asInteger(b, operand));
+  auto name = SymbolRefAttr::get(
+      kernels.front()->getParentOfType<gpu::GPUModuleOp>().getNameAttr(),
+      {FlatSymbolRefAttr::get(kernels.front())});
+
+  // One word holds both results. There is always a part, so it is never 0.
+  Value radix = arith::ConstantIntOp::create(b, std::ssize(kernels), 64);
+  Value known = host::RecallOp::create(b, name, keys);
+  Value isNew = arith::CmpIOp::create(b, arith::CmpIPredicate::eq, known,
+                                      arith::ConstantIntOp::create(b, 0, 64));
+  auto branch =
+      scf::IfOp::create(b, known.getType(), isNew, /*withElseRegion=*/true);
+  b.setInsertionPointToEnd(branch.thenBlock());
+  Choice choice = emitChoice(b, operands);
+  Value word = arith::AddIOp::create(
+      b, arith::MulIOp::create(b, choice.parts, radix), choice.number);
+  host::RememberOp::create(b, name, keys, word);
+  scf::YieldOp::create(b, word);
+  b.setInsertionPointToEnd(branch.elseBlock());
+  scf::YieldOp::create(b, known);
+  b.setInsertionPointAfter(branch);
+  return {arith::RemUIOp::create(b, branch.getResult(0), radix),
+          arith::DivUIOp::create(b, branch.getResult(0), radix)};
 }
 
 Value Variant::emitLeastTime(ImplicitLocOpBuilder &b,

@@ -30,6 +30,10 @@ struct Variant {
   };
   Choice emitChoice(mlir::ImplicitLocOpBuilder &b,
                     llvm::ArrayRef<mlir::Value> operands);
+  /// The same, but the chooser runs only for operands that are new to the
+  /// calling thread.
+  Choice emitRememberedChoice(mlir::ImplicitLocOpBuilder &b,
+                              llvm::ArrayRef<mlir::Value> operands);
   /// The time that the chooser predicts for its best tiling, in microseconds.
   mlir::Value emitLeastTime(mlir::ImplicitLocOpBuilder &b,
                             llvm::ArrayRef<mlir::Value> operands);

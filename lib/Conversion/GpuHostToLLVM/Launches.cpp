@@ -144,6 +144,37 @@ struct CapacityLowering : RuntimePattern<CapacityOp> {
   }
 };
 
+/// The count of the words that name a choice, and the words.
+SmallVector<Value> emitKey(RuntimeBuilder &runtime, int64_t kernel,
+                           ValueRange keys) {
+  SmallVector<Value> words = {runtime.word(kernel)};
+  llvm::append_range(words, keys);
+  return {runtime.word(std::ssize(words)),
+          runtime.array(runtime.wordType(), words)};
+}
+
+struct RecallLowering : RuntimePattern<RecallOp> {
+  using RuntimePattern::RuntimePattern;
+  SmallVector<Value> lower(RecallOp op, OpAdaptor operands,
+                           RuntimeBuilder &runtime, Rewriter &) const override {
+    return {runtime.call("kiln_recall", runtime.wordType(),
+                         emitKey(runtime, kernels().indexOf(op.getKernel()),
+                                 operands.getKeys()))};
+  }
+};
+
+struct RememberLowering : RuntimePattern<RememberOp> {
+  using RuntimePattern::RuntimePattern;
+  SmallVector<Value> lower(RememberOp op, OpAdaptor operands,
+                           RuntimeBuilder &runtime, Rewriter &) const override {
+    SmallVector<Value> arguments =
+        emitKey(runtime, kernels().indexOf(op.getKernel()), operands.getKeys());
+    arguments.push_back(operands.getChoice());
+    runtime.call("kiln_remember", {}, arguments);
+    return {};
+  }
+};
+
 } // namespace
 
 void populateLaunchPatterns(const LLVMTypeConverter &converter,
@@ -151,8 +182,8 @@ void populateLaunchPatterns(const LLVMTypeConverter &converter,
                             RewritePatternSet &patterns) {
   patterns
       .add<CapacityLowering, MultiprocessorsLowering, PreferredTilingLowering,
-           IsLoadedLowering, LaunchLowering, TensorMapLowering, UnpackLowering>(
-          converter, shared);
+           RecallLowering, RememberLowering, IsLoadedLowering, LaunchLowering,
+           TensorMapLowering, UnpackLowering>(converter, shared);
 }
 
 } // namespace kiln::host

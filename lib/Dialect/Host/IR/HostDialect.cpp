@@ -49,12 +49,25 @@ LogicalResult IsLoadedOp::verifySymbolUses(SymbolTableCollection &symbols) {
   return success();
 }
 
-LogicalResult CapacityOp::verifySymbolUses(SymbolTableCollection &symbols) {
-  Operation *kernel = symbols.lookupNearestSymbolFrom(*this, getKernelAttr());
+static LogicalResult verifyPlanned(Operation *op, SymbolRefAttr name,
+                                   SymbolTableCollection &symbols) {
+  Operation *kernel = symbols.lookupNearestSymbolFrom(op, name);
   if (!kernel || !isa<gpu::GPUModuleOp>(kernel->getParentOp()) ||
       !kernel->hasAttr("warp.launch"))
-    return emitOpError("must name a kernel that has a warp.launch");
+    return op->emitOpError("must name a kernel that has a warp.launch");
   return success();
+}
+
+LogicalResult CapacityOp::verifySymbolUses(SymbolTableCollection &symbols) {
+  return verifyPlanned(*this, getKernelAttr(), symbols);
+}
+
+LogicalResult RecallOp::verifySymbolUses(SymbolTableCollection &symbols) {
+  return verifyPlanned(*this, getKernelAttr(), symbols);
+}
+
+LogicalResult RememberOp::verifySymbolUses(SymbolTableCollection &symbols) {
+  return verifyPlanned(*this, getKernelAttr(), symbols);
 }
 
 void UnpackOp::build(OpBuilder &builder, OperationState &state, Value tensor) {

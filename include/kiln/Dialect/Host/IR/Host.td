@@ -91,6 +91,36 @@ def Host_PreferredTilingOp : Host_Op<"preferred_tiling", [Pure]> {
   let assemblyFormat = "attr-dict";
 }
 
+def Host_RecallOp : Host_Op<"recall",
+    [DeclareOpInterfaceMethods<SymbolUserOpInterface>]> {
+  let summary = "The tiling that an earlier call chose for the same sizes";
+  let description = [{
+    Gives what `host.remember` last stored in this thread for the kernel and
+    exactly these keys, or 0 if that is no longer known.
+
+    ```mlir
+    %known = host.recall @image::@matmul(%m, %n, %k)
+    ```
+  }];
+  let arguments = (ins SymbolRefAttr:$kernel, Variadic<I64>:$keys);
+  let results = (outs I64:$result);
+  let assemblyFormat = "$kernel `(` $keys `)` attr-dict";
+}
+
+def Host_RememberOp : Host_Op<"remember",
+    [DeclareOpInterfaceMethods<SymbolUserOpInterface>]> {
+  let summary = "Stores a kernel's choice of tiling for `host.recall`";
+  let description = [{
+    The choice must follow from the keys alone, and must not be 0.
+
+    ```mlir
+    host.remember @image::@matmul(%m, %n, %k) = %choice
+    ```
+  }];
+  let arguments = (ins SymbolRefAttr:$kernel, Variadic<I64>:$keys, I64:$choice);
+  let assemblyFormat = "$kernel `(` $keys `)` `=` $choice attr-dict";
+}
+
 def Host_UnpackOp : Host_Op<"unpack", [Pure, AttrSizedResultSegments]> {
   let summary = "A tensor's address, dimensions and strides";
   let description = [{
