@@ -52,6 +52,9 @@ static std::string describeTiling(const Tiling &tiling,
   std::string text = tiling.words;
   if (tiling.seconds)
     text += ": " + duration(*tiling.seconds) + " predicted";
+  if (tiling.parts > 1 &&
+      !llvm::is_contained(llvm::split(tiling.words, ' '), "split"))
+    return text + formatv(", chosen, in clusters of {0}", tiling.parts).str();
   if (tiling.parts > 1)
     return text + formatv(", chosen, in {0} parts", tiling.parts).str();
   if (tiling.parts)

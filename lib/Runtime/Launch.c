@@ -38,7 +38,8 @@ int32_t kiln_launch(int64_t index, CUstream stream, const int64_t *shape,
   const int64_t *cluster = shape + KILN_SHAPE_CLUSTER;
   CUlaunchAttribute attributes[4];
   unsigned count = 0;
-  if (cluster[0] || cluster[1] || cluster[2])
+  bool is_single = cluster[0] == 1 && cluster[1] == 1 && cluster[2] == 1;
+  if ((cluster[0] || cluster[1] || cluster[2]) && !is_single)
     attributes[count++] = (CUlaunchAttribute){
         .id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION,
         .value.clusterDim = {(unsigned)cluster[0], (unsigned)cluster[1],

@@ -6,6 +6,7 @@
 #include "kiln/Dialect/Host/IR/SplitK.h"
 #include "kiln/Dialect/Tile/IR/Entries.h"
 #include "kiln/Dialect/Tile/IR/OpenSizes.h"
+#include "kiln/Dialect/Warp/Analysis/Kernel.h"
 #include "kiln/Dialect/Warp/IR/Warp.h"
 #include "kiln/Dialect/Warp/Transforms/Passes.h"
 #include "kiln/Pipelines/Pipelines.h"
@@ -221,7 +222,10 @@ LogicalResult keepTilingsFor(ModuleOp program, Targets targets,
     if (!number && !call.takesAnyTiling)
       continue;
     // The first tiling can take any call, and two parts suit any that splits.
-    int64_t parts = number ? *integerOf(choice.results[1]) : 2;
+    int64_t parts =
+        number ? *integerOf(choice.results[1])
+        : warp::collect<warp::PartsOp>(choice.kernels.front()).empty() ? 1
+                                                                       : 2;
     number = number.value_or(0);
     gpu::GPUFuncOp first = choice.kernels.front(),
                    kept = choice.kernels[*number];

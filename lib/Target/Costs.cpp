@@ -12,6 +12,7 @@ static constexpr auto kFields = std::to_array<CostField>({
     {"sustained_matmul_rate", "FLOP/s", &Costs::sustainedMatmulRate},
     {"element_rate", "FLOP/s", &Costs::elementRate},
     {"memory_rate", "B/s", &Costs::memoryRate},
+    {"scattered_memory_rate", "B/s", &Costs::scatteredMemoryRate},
     {"cache_rate", "B/s", &Costs::cacheRate},
     {"load_rate", "B/s", &Costs::loadRate},
     {"shared_rate", "B/s", &Costs::sharedRate},

@@ -74,6 +74,24 @@ def test_split_with_a_masked_last_step():
         close(run(tiled(source, split, m=64, n=32), a=a, b=b)["c"], 1 / a @ b.T, 1e-3)
 
 
+def test_blocks_that_share_weights_stand_in_pairs():
+    source = """
+        def f[M, N, K](a: bf16[M, K], b: bf16[N, K], c: out[f32[M, N]]):
+            for m, n in parallel(tiles(M), tiles(N)):
+                acc = zeros([m, n])
+                for k in tiles(K):
+                    acc += a[m, k] @ b[n, k].T
+                c[m, n] = acc
+        """
+    program = tiled(source, 1, m=64, n=64, k=64)
+    for rows, is_paired in (100, True), (130, False):
+        sizes = [f"M={rows}", "N=200", "K=136"]
+        plan = subprocess.check_output(["kiln", "explain", program, "--target", "H100", *sizes])
+        assert (b"in clusters of 2" in plan) == is_paired, plan.decode()
+    a, b = normal(100, 136, to="bf16"), normal(200, 136, to="bf16")
+    close(run(program, a=a, b=b)["c"], a @ b.T, 1e-3)
+
+
 def test_split_reductions():
     source = """
         def f[M, N](x: i32[M, N], sums: out[i32[N]], top: out[i32[N]]):

@@ -75,7 +75,8 @@ def plan(sms: int, splits: bool) -> dict[str, tuple[Call | None, Call, float]]:
         "tile_time": (Call((128, 128 * sms, 64), large), Call((1152, 128 * sms, 64), large), 8),
     }
     if splits:
-        experiments["split_time"] = (Call((16, 64, 64), tiny), Call((16, 64, 256), tiny, 4), 1)
+        # The model charges it once, and 0.44 of it for each of the four parts.
+        experiments["split_time"] = (Call((16, 64, 64), tiny), Call((16, 64, 256), tiny, 4), 2.76)
     return experiments
 
 

@@ -34,11 +34,14 @@ struct Costs {
   /// beyond their work.
   double launchTime = 2.4e-6;
   double tileTime = 1e-6;
-  double splitTime = 1.6e-6;
+  double splitTime = 0.5e-6;
   /// The least time between the starts of two blocks on an SM.
   double blockTime = 0.08e-6;
   /// The bytes that a block passes to the others of its cluster.
   double exchangeRate = 24e9;
+  /// An SM's share of global memory for bytes that SMs of several clusters read
+  /// at once, and so both halves of L2 fetch. 0 if that costs nothing.
+  double scatteredMemoryRate = 0;
 };
 
 struct CostField {

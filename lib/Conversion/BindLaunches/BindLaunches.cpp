@@ -22,11 +22,15 @@ namespace {
 /// Emits the host code that launches one kernel.
 class KernelBinder {
 public:
-  /// `parts` is the size of the cluster, for a kernel that splits its loops.
+  /// `chosenCluster` is null unless the kernel has a chooser.
   KernelBinder(OpBuilder &builder, gpu::LaunchFuncOp unbound,
-               gpu::GPUFuncOp kernel, Value parts)
+               gpu::GPUFuncOp kernel, Value chosenCluster)
       : builder(builder), location(unbound.getLoc()), unbound(unbound),
-        kernel(kernel), parts(parts), operands(unbound.getKernelOperands()),
+        kernel(kernel),
+        isSplit(
+            kernel.walk([](warp::PartsOp) { return WalkResult::interrupt(); })
+                .wasInterrupted()),
+        chosenCluster(chosenCluster), operands(unbound.getKernelOperands()),
         onHost(builder, kernel, operands) {}
 
   LogicalResult emitLaunch();
@@ -39,13 +43,19 @@ private:
     return arith::CmpIOp::create(builder, location, predicate, value,
                                  constant(bound));
   }
+  target::Limits getLimits() const {
+    auto target = kernel->getParentOp()->getAttrOfType<warp::TargetAttr>(
+        warp::kTargetAttr);
+    return target.getArchitecture().limits;
+  }
   Value emitGrid(warp::LaunchAttr shape);
 
   OpBuilder &builder;
   Location location;
   gpu::LaunchFuncOp unbound;
   gpu::GPUFuncOp kernel;
-  Value parts;
+  bool isSplit;
+  Value chosenCluster;
   SmallVector<Value> operands;
   KernelOnHost onHost;
 };
@@ -62,12 +72,10 @@ Value KernelBinder::emitGrid(warp::LaunchAttr shape) {
         SymbolRefAttr::get(unbound.getKernelModuleName(),
                            {FlatSymbolRefAttr::get(kernel)}));
   } else {
-    auto target = kernel->getParentOp()->getAttrOfType<warp::TargetAttr>(
-        warp::kTargetAttr);
-    target::Limits limits = target.getArchitecture().limits;
+    target::Limits limits = getLimits();
     // A cluster that splits its loops takes only one iteration, so the launch
     // of too many must fail.
-    cap = constant(parts ? limits.gridX : limits.gridX / cluster * cluster);
+    cap = constant(isSplit ? limits.gridX : limits.gridX / cluster * cluster);
   }
   if (grids.empty())
     return cap;
@@ -76,11 +84,11 @@ Value KernelBinder::emitGrid(warp::LaunchAttr shape) {
     return {};
   // Unsigned, so that a count which wrapped is capped rather than skipped.
   blocks = arith::MinUIOp::create(builder, location, blocks, cap);
-  if (parts)
-    return arith::MulIOp::create(builder, location, blocks, parts);
-  if (cluster == 1)
+  if (isSplit)
+    return arith::MulIOp::create(builder, location, blocks, chosenCluster);
+  if (cluster == 1 && !chosenCluster)
     return blocks;
-  Value size = constant(cluster);
+  Value size = chosenCluster ? chosenCluster : constant(cluster);
   return arith::MulIOp::create(
       builder, location,
       arith::CeilDivUIOp::create(builder, location, blocks, size), size);
@@ -90,6 +98,13 @@ LogicalResult KernelBinder::emitLaunch() {
   auto shape = kernel->getAttrOfType<warp::LaunchAttr>(warp::kLaunchAttr);
   if (!shape || shape.getCluster() < 1)
     return kernel.emitOpError("needs a warp.launch before it can be launched");
+  if (isSplit && !chosenCluster)
+    return kernel.emitOpError("splits its loops, so it needs a warp.chooser");
+  // Blocks that merely stand together must not mind the grid's being rounded.
+  if (!isSplit && chosenCluster &&
+      (!shape.getPersistent() || shape.getCluster() > 1 ||
+       getLimits().clusterSize == 1 || kernel.getOps<warp::GridOp>().empty()))
+    chosenCluster = {};
   Value blocks = emitGrid(shape);
   if (!blocks)
     return failure();
@@ -104,8 +119,9 @@ LogicalResult KernelBinder::emitLaunch() {
   operands.append(*maps);
   Value one = constant(1);
   std::optional<gpu::KernelDim3> cluster;
-  if (parts || shape.getCluster() > 1)
-    cluster = {parts ? parts : constant(shape.getCluster()), one, one};
+  if (chosenCluster || shape.getCluster() > 1)
+    cluster = {chosenCluster ? chosenCluster : constant(shape.getCluster()),
+               one, one};
   Value threads = constant(shape.getThreads());
   Value shared = constant(shape.getShared(), 32);
   auto launch = gpu::LaunchFuncOp::create(
@@ -119,8 +135,8 @@ LogicalResult KernelBinder::emitLaunch() {
 static LogicalResult emitLaunches(OpBuilder &builder, gpu::LaunchFuncOp unbound,
                                   Variant &variant) {
   ImplicitLocOpBuilder b(unbound.getLoc(), builder);
-  Variant::Choice choice =
-      variant.emitChoice(b, llvm::to_vector(unbound.getKernelOperands()));
+  Variant::Choice choice = variant.emitRememberedChoice(
+      b, llvm::to_vector(unbound.getKernelOperands()));
   for (auto [number, kernel] : llvm::enumerate(variant.kernels)) {
     OpBuilder inside = builder;
     if (variant.kernels.size() > 1) {
@@ -129,14 +145,8 @@ static LogicalResult emitLaunches(OpBuilder &builder, gpu::LaunchFuncOp unbound,
           arith::ConstantIntOp::create(b, static_cast<int64_t>(number), 64));
       inside = scf::IfOp::create(b, isChosen).getThenBodyBuilder();
     }
-    bool isSplit =
-        kernel.walk([](warp::PartsOp) { return WalkResult::interrupt(); })
-            .wasInterrupted();
-    if (isSplit && !choice.parts)
-      return kernel.emitOpError("splits its loops, so it needs a warp.chooser");
-    if (failed(KernelBinder(inside, unbound, kernel,
-                            isSplit ? choice.parts : Value())
-                   .emitLaunch()))
+    if (failed(
+            KernelBinder(inside, unbound, kernel, choice.parts).emitLaunch()))
       return failure();
   }
   return success();

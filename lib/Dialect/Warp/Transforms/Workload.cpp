@@ -22,9 +22,13 @@ static SmallVector<Operation *> collectMatmuls(Operation *root) {
 
 std::optional<size_t> findSharingIndex(tile::ParallelOp loop) {
   SmallVector<Slice, 0> positions;
-  for (auto copy : collect<CopyOp>(loop)) {
+  // Before the plan, any load beside a matmul may yet become a copy.
+  bool isUnplanned = !collect<tile::DotOp>(loop).empty();
+  for (auto access : collect<tile::AccessOpInterface>(loop)) {
+    if (isUnplanned ? !isa<tile::LoadOp>(access) : !isa<CopyOp>(access))
+      continue;
     positions.emplace_back(loop.getRegion());
-    for (Value subscript : copy.getSubscripts())
+    for (Value subscript : access.getSubscripts())
       positions.back().add(subscript);
   }
   auto onlyAlong = [&](Value index, Value other) {

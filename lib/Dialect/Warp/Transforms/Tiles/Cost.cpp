@@ -2,6 +2,7 @@
 
 #include "Cost.h"
 
+#include "../Workload.h"
 #include "kiln/Dialect/Tile/Transforms/Queries.h"
 #include "kiln/Dialect/Warp/Analysis/Accesses.h"
 #include "kiln/Dialect/Warp/Analysis/Kernel.h"
@@ -28,11 +29,15 @@ static constexpr double kNever = 1e30;
 static constexpr double kGroupSms = 16;
 static constexpr double kSmsPerGroup = 17.6;
 /// Each part of a split loop adds this share to the time of their reduction.
-static constexpr double kTimeOfPart = 0.1;
+static constexpr double kTimeOfPart = 0.44;
 /// An exchange through inboxes takes this share of the time of a larger one.
-static constexpr double kTimeOfInbox = 0.15;
+static constexpr double kTimeOfInbox = 0.5;
 /// A second pass costs this share of the first even if L2 holds its rows.
 static constexpr double kTimeOfReread = 0.4;
+/// More blocks than this that share a tile gain nothing from standing in pairs.
+static constexpr double kMostPairedSharers = 8;
+/// The share of the traffic of L2 that a pair saves.
+static constexpr double kTrafficSavedByPairs = 0.35;
 /// Memory is read in pieces of this many bytes, however few are wanted.
 static constexpr double kBurstBytes = 64;
 
@@ -79,6 +84,7 @@ private:
   }
   Formula countClusters(Formula parts, int64_t blocksPerSm);
   Formula chooseParts(Formula tiles);
+  Formula countSharers();
   Work measure(Block &block, Formula runs);
   double timeOnTensorCores(tile::DotOp dot) const;
   double timeOfOperands(tile::DotOp dot) const;
@@ -181,10 +187,13 @@ double Predictor::countOperations(Operation *op) const {
   }
   if (auto access = dyn_cast<tile::AccessOpInterface>(op)) {
     // Without matmuls, threads make the accesses: a few instructions a vector.
+    // An accumulator passes through shared memory, and waits there.
     Value moved = isa<tile::LoadOp>(op) ? op->getResult(0) : op->getOperand(0);
     if (tiling.form->hasMatmuls && isa<tile::LoadOp>(op))
       return 0;
-    return lanesOf(moved) * (request.isGeneral || isTransposed() ? 3.5 : 0.5);
+    if (tiling.form->hasMatmuls)
+      return lanesOf(moved) * (request.isGeneral || isTransposed() ? 7 : 3);
+    return lanesOf(moved) * (request.isGeneral ? 3.5 : 0.5);
   }
   if (!tile::isLanewise(op) || !tile::isTile(op->getResult(0)))
     return 0;
@@ -317,6 +326,15 @@ Formula Predictor::chooseParts(Formula tiles) {
   return max(min(most, request.target.limits.clusterSize), 2);
 }
 
+/// How many consecutive iterations read the same tile of a matmul's operand, on
+/// a target where it matters whether their blocks stand together.
+Formula Predictor::countSharers() {
+  std::optional<size_t> index = findSharingIndex(nest.front());
+  if (!index || nest.size() > 1 || costs.scatteredMemoryRate == 0)
+    return 1;
+  return max(scalars.countSteps(nest.front().getCounts()[*index]), 1);
+}
+
 /// A tensor's bytes come from memory once, and again for a second pass over
 /// rows that L2 could not hold for all the blocks that run at once.
 Formula Predictor::countMemoryBytes(Formula blocks) {
@@ -346,9 +364,9 @@ Formula Predictor::countMemoryBytes(Formula blocks) {
 /// bandwidth once they fill over half of the SMs, until they fill nearly all.
 /// Those that end last are then too few to use it.
 static Formula weighImbalance(Formula share, Formula most) {
-  Formula overHalf = min((share - 0.5) * 5, (0.93 - share) * 0.65);
+  Formula overHalf = min((share - 0.5) * 5, (0.93 - share) * 0.68);
   Formula idle = min(share - 1, 0.25) * (most - share) / most;
-  return max(max(overHalf, idle * 1.6), 0) + 1;
+  return max(max(overHalf, idle * 1.3), 0) + 1;
 }
 
 Prediction Predictor::run() {
@@ -380,6 +398,21 @@ Prediction Predictor::run() {
       countMemoryBytes(blocks) * (kMicroseconds / costs.memoryRate / sms);
   if (tiling.form->hasMatmuls)
     memory *= weighImbalance(share, perSm);
+  // Two blocks of a cluster are served as one, even without multicast. That is
+  // worth its price where few blocks share a tile that comes from memory.
+  Formula sharers = countSharers(), cluster = parts;
+  if (sharers.getConstant() != 1) {
+    Formula pairs = 0;
+    if (!tiling.form->splitSteps && !tiling.form->isUneven &&
+        !nest.front().getCluster() && request.target.limits.clusterSize > 1) {
+      pairs = min(2 * floor(sharers * 0.5) + 1 - sharers,
+                  max(kMostPairedSharers + 1 - sharers, 0));
+      cluster = pairs + 1;
+      cache *= 1 - pairs * kTrafficSavedByPairs;
+    }
+    memory *= 1 + min(sharers - pairs - 1, 1) *
+                      (costs.memoryRate / costs.scatteredMemoryRate - 1);
+  }
   Formula power =
       share * work.matmuls * (costs.matmulRate / costs.sustainedMatmulRate);
   Formula rank = fourthPower(busiest) + fourthPower(cache) +
@@ -389,7 +422,7 @@ Prediction Predictor::run() {
   if (tiling.form->splitSteps ||
       (tiling.form->hasMatmuls && footprint.stages < 4 &&
        !tiling.form->isChained && !request.isGeneral))
-    rank *= 1.2;
+    rank *= tiling.form->splitSteps ? 1.3 : 1.2;
   if (tiling.form->splitSteps)
     rank += min(floor(blocks *
                       (2.0 / static_cast<double>(request.target.limits.gridX))),
@@ -399,7 +432,7 @@ Prediction Predictor::run() {
     Formula excess = scalars.countSteps(steps) - parts;
     rank += min(excess * excess, 1) * kNever;
   }
-  return {rank, parts, kMicroseconds * costs.launchTime};
+  return {rank, cluster, kMicroseconds * costs.launchTime};
 }
 
 Prediction predict(const Tiling &tiling, const Problems &problems,

@@ -20,7 +20,8 @@ struct Prediction {
   /// tilings as the time does and takes no root. It is huge where the tiling
   /// cannot run.
   Formula rank;
-  /// The blocks that share each iteration.
+  /// The blocks of a cluster. They share an iteration if the loops are split,
+  /// and otherwise merely stand together, to read the same tiles.
   Formula parts;
   double launch;
 
