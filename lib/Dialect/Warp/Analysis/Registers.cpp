@@ -6,6 +6,7 @@
 #include "kiln/Dialect/Warp/Analysis/Channels.h"
 #include "kiln/Dialect/Warp/Analysis/Kernel.h"
 #include "kiln/Dialect/Warp/Analysis/Matmuls.h"
+#include "kiln/Dialect/Warp/Analysis/MmaRole.h"
 
 #include "mlir/IR/Iterators.h"
 
@@ -161,17 +162,29 @@ private:
 
 } // namespace
 
-/// The most registers that the tiles of `block` hold at any of its matmuls.
+/// Whether `op` is a matmul, or reads the result of one of the MMA role.
+static bool givesAccumulator(Operation *op) {
+  auto read = dyn_cast<ReadOp>(op);
+  return isa<DotOp>(op) || (read && isInTensorMemory(read.getBuffer()));
+}
+
+/// The most registers that the tiles of `block` hold at any of its matmuls, or
+/// as the consumers read a result of the MMA role and load what joins it.
 static int64_t findPeak(Block &block, ArrayRef<Value> inherited,
                         const Step *trial, const Ops &ignored) {
   Step step = trial && &trial->getBlock() == &block ? *trial : Step(block);
   LiveRanges ranges(step, inherited, ignored);
   SmallVector<int64_t> live = ranges.count();
   int64_t peak = 0;
+  bool hasResult = false;
   for (auto [place, op] : llvm::enumerate(step.order)) {
     if (auto dot = dyn_cast<DotOp>(op)) {
       peak = std::max(peak, live[place] + countTemporaries(dot));
-    } else if (op->getNumRegions() > 0 && !collect<DotOp>(op).empty()) {
+    } else if (givesAccumulator(op) || (hasResult && isa<tile::LoadOp>(op))) {
+      hasResult = true;
+      peak = std::max(peak, live[place]);
+    } else if (op->getNumRegions() > 0 &&
+               llvm::any_of(collect<Operation *>(op), givesAccumulator)) {
       // A loop needs its inputs in every step, but a branch may use them up.
       SmallVector<Value> dying;
       if (isa<scf::IfOp>(op))
