@@ -115,6 +115,17 @@ static SmallVector<tile::Resizing, 0> combineSizes(gpu::GPUFuncOp kernel,
   return all;
 }
 
+/// Whether a cluster is the way to hold rows of up to eight such steps. It is
+/// not if the tile could have fewer rows, or if one block could hold them.
+static bool needsCluster(tile::CountOp steps, const tile::Resizing &sizes,
+                         const tile::Resizing &smallest) {
+  return llvm::product_of(llvm::make_second_range(sizes)) > kLongestRow / 8 &&
+         llvm::all_of(sizes, [&](const auto &size) {
+           return size.first == steps.getStepAttr().getInt() ||
+                  size.second == smallest.at(size.first);
+         });
+}
+
 std::vector<Tiling> listTilings(ArrayRef<Form> forms, const Request &request) {
   gpu::GPUFuncOp written = forms.front().kernel.get();
   int64_t parts = 0;
@@ -130,10 +141,8 @@ std::vector<Tiling> listTilings(ArrayRef<Form> forms, const Request &request) {
     if (parts > 0 && (parts > 1) != static_cast<bool>(form.splitSteps))
       continue;
     for (const tile::Resizing &sizes : combinations) {
-      // A row of eight such steps would fit in one block, which is faster.
-      if (tile::CountOp steps = form.wholeSteps;
-          steps && form.splitSteps && parts == 0 &&
-          sizes.at(steps.getStepAttr().getInt()) <= kLongestRow / 8)
+      if (form.wholeSteps && form.splitSteps && parts == 0 &&
+          !needsCluster(form.wholeSteps, sizes, combinations.front()))
         continue;
       Tiling tiling{.form = &form, .sizes = sizes, .parts = parts};
       std::optional<Footprint> footprint =

@@ -192,7 +192,8 @@ double Predictor::countOperations(Operation *op) const {
     if (tiling.form->hasMatmuls && isa<tile::LoadOp>(op))
       return 0;
     if (tiling.form->hasMatmuls)
-      return lanesOf(moved) * (request.isGeneral || isTransposed() ? 7 : 3);
+      return lanesOf(moved) *
+             (request.isGeneral || isTransposed() ? 10.5 : 6.5);
     return lanesOf(moved) * (request.isGeneral ? 3.5 : 0.5);
   }
   if (!tile::isLanewise(op) || !tile::isTile(op->getResult(0)))
@@ -210,7 +211,12 @@ double Predictor::overlap(double matmuls, double elementwise) const {
   constexpr double kChainStall = 0.1;
   int64_t groups =
       footprint.warps * footprint.blocksPerSm / layout::kWarpsPerGroup;
-  double exposed = groups > 2 ? 0.37 : groups == 2 ? 0.45 : 1.3;
+  double exposed = groups > 2 ? 0.4 : groups == 2 ? 0.45 : 1.3;
+  // Only the warpgroups of one block run ping-pong.
+  if (tiling.form->isChained && groups >= 2)
+    exposed = footprint.warps == layout::kWarpsPerGroup ? 0.85
+              : groups == 2                             ? 0.36
+                                                        : exposed;
   return std::max(matmuls, elementwise) +
          (exposed * std::min(matmuls, elementwise)) +
          (tiling.form->isChained && matmuls > 0 ? kChainStall : 0);
@@ -364,9 +370,9 @@ Formula Predictor::countMemoryBytes(Formula blocks) {
 /// bandwidth once they fill over half of the SMs, until they fill nearly all.
 /// Those that end last are then too few to use it.
 static Formula weighImbalance(Formula share, Formula most) {
-  Formula overHalf = min((share - 0.5) * 5, (0.93 - share) * 0.68);
+  Formula overHalf = min((share - 0.5) * 5, (0.93 - share) * 0.63);
   Formula idle = min(share - 1, 0.25) * (most - share) / most;
-  return max(max(overHalf, idle * 1.3), 0) + 1;
+  return max(max(overHalf, idle * 1.4), 0) + 1;
 }
 
 Prediction Predictor::run() {
@@ -374,7 +380,9 @@ Prediction Predictor::run() {
   scalars.setParts(parts);
   Formula blocks = tiles * parts;
   Work work = measure(*nest.front().getBody(), 1);
-  work.alone += kMicroseconds * costs.tileTime;
+  // A kernel with matmuls is persistent, and loads ahead into its next tile.
+  work.alone +=
+      kMicroseconds * costs.tileTime * (tiling.form->hasMatmuls ? 0.15 : 1);
   if (tiling.form->splitSteps && tiling.form->hasMatmuls)
     work.alone += parts * (kMicroseconds * costs.splitTime * kTimeOfPart);
 

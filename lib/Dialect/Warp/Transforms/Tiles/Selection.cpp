@@ -24,18 +24,32 @@ struct Entrant {
 
 } // namespace
 
+/// How much each sample counts, in shares that add up to 1. A longer call
+/// counts for more, up to a point, since engines spend their time in those.
+static Samples weighSamples(const Samples &ideal) {
+  constexpr float kLongMicroseconds = 100;
+  Samples weights;
+  llvm::transform(ideal, weights.begin(), [&](float time) {
+    return std::sqrt(std::min(time, kLongMicroseconds));
+  });
+  float total = llvm::sum_of(weights);
+  for (float &weight : weights)
+    weight /= total;
+  return weights;
+}
+
 /// The mean over the samples of how far a time is above the ideal one. A large
 /// excess counts more than in proportion, which looks after the worst sizes.
 static double measureLoss(const Samples &times, const Samples &others,
-                          const Samples &ideal) {
+                          const Samples &ideal, const Samples &weights) {
   constexpr float kMostExcess = 1e3;
   float total = 0;
   for (size_t i = 0; i < kSamples; ++i) {
     float excess =
         std::min(std::min(times[i], others[i]) / ideal[i] - 1, kMostExcess);
-    total += excess + (excess > 0 ? 4 * excess * excess : 0);
+    total += weights[i] * (excess + (excess > 0 ? 4 * excess * excess : 0));
   }
-  return total / kSamples;
+  return total;
 }
 
 static void keepLeast(Samples &least, const Samples &times) {
@@ -59,6 +73,7 @@ std::vector<Candidate> selectTilings(std::vector<Tiling> tilings,
     keepLeast(ideal,
               entrants.emplace_back(enter(std::move(tiling), false)).times);
 
+  Samples weights = weighSamples(ideal);
   std::vector<Entrant> chosen;
   double loss = INFINITY;
   for (int failures = 0;
@@ -68,7 +83,8 @@ std::vector<Candidate> selectTilings(std::vector<Tiling> tilings,
     for (auto each = entrants.begin(); each != entrants.end(); ++each) {
       if (chosen.empty() && each->candidate.tiling.form->wholeSteps)
         continue;
-      if (double own = measureLoss(each->times, reached, ideal); own < least)
+      if (double own = measureLoss(each->times, reached, ideal, weights);
+          own < least)
         std::tie(best, least) = std::pair(each, own);
     }
     if (best == entrants.end())
