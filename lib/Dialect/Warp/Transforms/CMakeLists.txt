@@ -30,6 +30,7 @@ kiln_component(KilnWarpTransforms
   NarrowOperands.cpp
   NormalizeLoops.cpp
   OrderAccesses.cpp
+  PairedIterations.cpp
   PeelRaggedSteps.cpp
   Pipeline.cpp
   PlanRelayouts.cpp

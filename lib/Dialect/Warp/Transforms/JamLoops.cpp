@@ -1,5 +1,6 @@
 // Unroll and jam: two steps of a loop share one pass over a matmul's operand.
 
+#include "PairedIterations.h"
 #include "kiln/Dialect/Tile/Transforms/DeadOps.h"
 #include "kiln/Dialect/Tile/Transforms/Queries.h"
 #include "kiln/Dialect/Warp/Analysis/Decision.h"
@@ -166,6 +167,10 @@ LogicalResult jamLoops(gpu::GPUFuncOp kernel,
   // A general variant is not worth the code.
   if (!kernel->hasAttr(kFallbackAttr))
     return success();
+  pairIterations(kernel, target, [&](tile::DotOp dot) {
+    std::optional<Nest> nest = Nest::find(dot);
+    return nest && nest->whyNotJammed(target).empty();
+  });
   for (auto dot : collect<tile::DotOp>(kernel)) {
     std::optional<Nest> nest = Nest::find(dot);
     if (!nest)
