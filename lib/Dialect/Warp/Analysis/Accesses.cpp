@@ -238,7 +238,8 @@ bool commute(AccessOpInterface a, AccessOpInterface b) {
   if (first && second)
     return first.use_empty() && second.use_empty() &&
            first.getCombiner() == second.getCombiner();
-  return !writes(a) && !writes(b);
+  return (!writes(a) && !writes(b)) ||
+         (a->hasAttr(kOwnElementsAttr) && b->hasAttr(kOwnElementsAttr));
 }
 
 static bool readsAgain(AccessOpInterface read) {

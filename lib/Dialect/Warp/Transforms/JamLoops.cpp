@@ -72,8 +72,7 @@ std::optional<Nest> Nest::find(tile::DotOp dot) {
   auto outer = inner ? dyn_cast<scf::ForOp>(inner->getParentOp()) : nullptr;
   if (!outer || inner.getNumResults() != 1 ||
       inner.getYieldedValues().front() != dot.getResult() ||
-      !isZeroInteger(outer.getLowerBound()) || !isOneInteger(outer.getStep()) ||
-      !findCopyableLoad(dot.getLhs()) || !findCopyableLoad(dot.getRhs()))
+      !isZeroInteger(outer.getLowerBound()) || !isOneInteger(outer.getStep()))
     return std::nullopt;
 
   Nest nest(outer, inner, dot);
@@ -91,7 +90,7 @@ std::optional<Nest> Nest::find(tile::DotOp dot) {
       left == nest.changesWithStep(dot.getRhs()))
     return std::nullopt;
   nest.own = left ? dot.getLhs() : dot.getRhs();
-  return nest;
+  return findCopyableLoad(nest.own) ? std::optional(nest) : std::nullopt;
 }
 
 StringRef Nest::whyNotJammed(const target::Architecture &target) {

@@ -1,4 +1,4 @@
-// Gives a block two parallel iterations that gather the same operand.
+// Gives a block two parallel iterations that share a costly operand.
 
 #ifndef KILN_LIB_DIALECT_WARP_TRANSFORMS_PAIREDITERATIONS_H
 #define KILN_LIB_DIALECT_WARP_TRANSFORMS_PAIREDITERATIONS_H
@@ -7,11 +7,11 @@
 
 namespace kiln::warp {
 
-/// `cp.async` takes more of the L2's bandwidth than TMA does, so a matmul with
-/// a gathered operand needs wider tiles than a plain one. This turns
-/// neighbouring iterations into the steps of a loop, if `canJam` says that two
-/// such steps can share the operand. The loop has one step in a call that has
-/// too few tiles to gain from pairs.
+/// A matmul needs wider tiles than a plain one if an operand is computed, or is
+/// gathered by `cp.async`, which takes more of the L2's bandwidth than TMA
+/// does. This turns neighbouring iterations into the steps of a loop, if
+/// `canJam` says that two such steps can share that operand. The loop has one
+/// step in a call that has too few tiles to gain from pairs.
 void pairIterations(mlir::gpu::GPUFuncOp kernel,
                     const target::Architecture &target,
                     llvm::function_ref<bool(tile::DotOp)> canJam);

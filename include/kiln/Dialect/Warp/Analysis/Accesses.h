@@ -15,6 +15,10 @@ inline constexpr int64_t kLargestMappedStride = int64_t{1} << 36;
 /// further along the first dimension.
 inline constexpr llvm::StringLiteral kAheadAttr = "warp.ahead";
 
+/// On the stores of parallel iterations that one block has taken over: no two
+/// of them reach the same element.
+inline constexpr llvm::StringLiteral kOwnElementsAttr = "warp.own_elements";
+
 tile::ViewOp viewOf(tile::AccessOpInterface access);
 
 /// Whether the last axis of the value runs along the tensor's last dimension.

@@ -233,8 +233,8 @@ def JamLoops : PlanPass<"warp-jam-loops"> {
     scf.for %n = %paired to %count step %c1 { ... }   // an odd last step
     ```
 
-    Two parallel iterations that gather the same left operand become such steps
-    first, in a call with enough tiles to keep every SM busy with pairs.
+    Two parallel iterations that gather or compute the same operand become such
+    steps first, in a call with enough tiles to keep every SM busy with pairs.
   }];
 }
 
