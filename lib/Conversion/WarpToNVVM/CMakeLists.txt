@@ -8,6 +8,7 @@ kiln_component(KilnWarpToNVVM
   ControlFlow.cpp
   Conversions.cpp
   Descriptors.cpp
+  Divisions.cpp
   FusedLowering.cpp
   GlobalAccess.cpp
   KernelLowering.cpp

@@ -1,5 +1,6 @@
 // Arithmetic, one register at a time.
 
+#include "Divisions.h"
 #include "KernelLowering.h"
 #include "kiln/Dialect/Tile/Transforms/Queries.h"
 #include "kiln/Dialect/Warp/Analysis/Indices.h"
@@ -321,12 +322,21 @@ void lowerLanewise(KernelLowering &k, Operation *op) {
       lanes.push_back(lane);
     places.push_back(lanes.size() - 1);
   }
+  auto lowerEach = [&]() -> Registers {
+    return llvm::map_to_vector(
+        lanes, [&](const Registers &lane) { return lowerLane(k, op, lane); });
+  };
   Registers results;
   if (lanes.size() > kMostLongLanes && isLong(op))
     results = lowerInLoop(k, op, lanes);
+  else if (lanes.size() > 1 && dividesByScalar(op))
+    results = divideByScalar(
+        k.b, op,
+        llvm::map_to_vector(lanes,
+                            [](const Registers &lane) { return lane[0]; }),
+        lanes[0][1], lowerEach);
   else
-    for (const Registers &lane : lanes)
-      results.push_back(lowerLane(k, op, lane));
+    results = lowerEach();
   k.set(op->getResult(0),
         llvm::map_to_vector(places, [&](size_t i) { return results[i]; }));
 }
