@@ -47,13 +47,16 @@ LLVM::GlobalOp declareSharedMemory(gpu::GPUModuleOp module) {
 /// Whether an elementwise kernel has several loads, whose results all fit in
 /// registers. To save a few of those, ptxas would wait for each in turn.
 bool loadsTogether(gpu::GPUFuncOp kernel) {
-  constexpr int64_t kLeastLoads = 3, kMostWords = 80;
-  int64_t loads = 0, words = 0;
+  constexpr int64_t kLeastLoads = 3, kMostElements = 80;
+  int64_t loads = 0, elements = 0;
   for (auto load : warp::collect<tile::LoadOp>(kernel)) {
+    // The addresses of a gather take as many registers again.
+    if (llvm::any_of(load.getSubscripts(), tile::isTile))
+      return false;
     loads += tile::isTile(load) ? 1 : 0;
-    words += tile::isTile(load) ? warp::countWords(load.getType()) : 0;
+    elements += tile::isTile(load) ? warp::layoutOf(load).countRegisters() : 0;
   }
-  return loads >= kLeastLoads && words <= kMostWords &&
+  return loads >= kLeastLoads && elements <= kMostElements &&
          llvm::none_of(warp::collect<Operation *>(kernel),
                        llvm::IsaPred<tile::ReduceOp, tile::ScanOp, tile::SortOp,
                                      warp::RingOp>);

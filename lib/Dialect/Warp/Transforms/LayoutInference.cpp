@@ -69,14 +69,14 @@ static DotOp findMatmulOfSource(Value tile) {
   return {};
 }
 
-/// The layout in which `tile`, or what is computed from it by element, is
-/// repeated along a new axis. Null if there is none, or it takes many
+/// The layout in which a carried tile, or what is computed from it by element,
+/// is repeated along a new axis. Null if there is none, or it takes many
 /// registers.
-static LayoutAttr findRepeatedLayout(Value tile,
+static LayoutAttr findRepeatedLayout(const CarriedValue &carried,
                                      const LayoutInference &layouts) {
   constexpr int64_t kMostRegisters = 16;
-  SetVector<Value> values;
-  values.insert(tile);
+  Value tile = carried.receivers.front();
+  SetVector<Value> values(llvm::from_range, carried.receivers);
   for (size_t i = 0; i < values.size(); ++i) {
     ArrayRef<int64_t> shape = tile::shapeOf(values[i].getType());
     for (Operation *user : values[i].getUsers()) {
@@ -125,6 +125,12 @@ LayoutInference::LayoutInference(gpu::GPUFuncOp kernel,
                                read.getBuffer().getType().getElementBits());
     }
   }
+  // Stores are slow where a thread's neighbours fill more than one sector.
+  for (auto store : collect<tile::StoreOp>(kernel)) {
+    int64_t &vector = vectors[store.getCapacities()];
+    if (vectorOf(store) == fullVectorOf(store))
+      vector = std::min(vector, 2 * fullVectorOf(store));
+  }
   // Pieces and scans view a tile with an axis split, and should not move it.
   for (auto reshape : collect<tile::ReshapeOp>(kernel)) {
     ArrayRef<int64_t> from =
@@ -144,9 +150,9 @@ LayoutInference::LayoutInference(gpu::GPUFuncOp kernel,
   propagate(/*settle=*/false);
   propagate(/*settle=*/true);
   for (const CarriedValue &tile : carried) {
-    Value first = tile.receivers.front();
-    LayoutAttr repeated =
-        getFixed(first) ? LayoutAttr() : findRepeatedLayout(first, *this);
+    LayoutAttr repeated = getFixed(tile.receivers.front())
+                              ? LayoutAttr()
+                              : findRepeatedLayout(tile, *this);
     for (Value receiver : tile.receivers)
       fixed.try_emplace(receiver, repeated ? repeated : getCoalesced(receiver));
   }

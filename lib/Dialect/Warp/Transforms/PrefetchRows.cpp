@@ -34,7 +34,7 @@ LogicalResult prefetchRows(gpu::GPUFuncOp kernel,
   auto loops = collect<tile::ParallelOp>(kernel);
   // Rows that a smaller L2 loses again would be read twice.
   if (!isBoundByOccupancy(kernel) || !kernel->hasAttr(kFallbackAttr) ||
-      loops.size() != 1 || loops.front().getCounts().empty() ||
+      loops.size() != 1 || loops.front().getCounts().size() != 1 ||
       !target.costs.contains("cache_size"))
     return success();
   auto loads = llvm::filter_to_vector(

@@ -73,19 +73,32 @@ bool straddleLoop(Operation *first, Operation *second) {
                      [](Operation &op) { return isLoop(&op); });
 }
 
+int64_t bitsOf(tile::LoadOp load) {
+  return llvm::product_of(load.getCapacities()) *
+         load.getTensor().getType().getStorageBits();
+}
+
 /// Whether a load arrives so soon that a stage of its own would only cost a
 /// wait.
 bool isSmall(tile::LoadOp load) {
   constexpr int64_t kSmallBits = int64_t{8} * 1024;
-  return llvm::product_of(load.getCapacities()) *
-             load.getTensor().getType().getStorageBits() <=
-         kSmallBits;
+  return bitsOf(load) <= kSmallBits;
 }
 
 /// Whether a fused kernel could make the load during earlier phases.
 bool isSteady(StagedLoad staged) {
   return staged.byProducer &&
          staged.load.getTensor().getDefiningOp()->hasAttr(fusion::kSteadyAttr);
+}
+
+/// Whether a producer's threads gather the same few rows of two tensors, as for
+/// keys and values. One stage then spares them half of their work on addresses.
+bool gatherAlike(StagedLoad a, StagedLoad b) {
+  constexpr int64_t kMostBits = int64_t{8} * 16384;
+  return a.engine == Engine::CpAsync && b.engine == Engine::CpAsync &&
+         llvm::any_of(a.load.getSubscripts(), tile::isTile) &&
+         llvm::equal(a.load.getSubscripts(), b.load.getSubscripts()) &&
+         a.load.getType() == b.load.getType() && bitsOf(a.load) <= kMostBits;
 }
 
 /// Loads share a stage to share its synchronisation. A producer's stage is kept
@@ -98,7 +111,7 @@ bool canJoin(ArrayRef<StagedLoad> group, const StagedLoad &next) {
   if (!first.matmul || !next.matmul || (next.byProducer && isSmall(next.load)))
     return !straddleLoop(first.load, next.load);
   return !next.byProducer || first.matmul == next.matmul ||
-         takesLeftFrom(next.matmul, group) ||
+         gatherAlike(first, next) || takesLeftFrom(next.matmul, group) ||
          canInterleave(first.matmul, next.matmul);
 }
 
