@@ -19,6 +19,7 @@ from numpy.typing import NDArray
 from values import BITS, Tensor
 
 SM_COUNT = 16  # CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT
+WATCHER = ctypes.CFUNCTYPE(None, c_void_p, ctypes.c_char_p)
 
 
 @dataclass(frozen=True)
@@ -136,17 +137,28 @@ class Device:
                 for tensor in program.tensors
             }
             first = {each: self.allocate(size(each, job.problems), cleanup) for each in outputs}
+            measure = library.soak_soak_workspace
+            measure.restype = c_size_t
+            room = measure(*map(c_uint64, [batch, batch, *program.sizes.values()]))
+            workspace = self.allocate(room, cleanup) if room else 0
+            launched: set[bytes] = set()
+            watcher = WATCHER(lambda _, kernel: launched.add(kernel))
+            call("watch_launches", context, watcher, None)
             start = np.array([0, 2**32 - 1], np.uint32)
             tallies = self.upload(start, start.nbytes * len(outputs) * job.runs, cleanup)
             for run in range(job.runs):
                 for each in outputs:
                     self.call("cuMemsetD8_v2", c_uint64(at[each]), 255, c_size_t(size(each, batch)))
+                # What the run before has left would pass for a phase's fresh result.
+                if room:
+                    self.call("cuMemsetD8_v2", c_uint64(workspace), 255, c_size_t(room))
                 # Blocks that share a few inputs find them in the L2. With a copy for each item,
                 # they wait for DRAM instead, which gives the pipeline another rhythm.
                 sizes = [batch, batch if run % 2 else job.problems, *program.sizes.values()]
                 if program.tilings:
                     call("KILN_prefer_tiling", context, c_uint64(run % program.tilings + 1))
-                call("soak", context, None, *map(c_uint64, [*at.values(), *sizes, 0, 0]))
+                arguments = [*at.values(), *sizes, workspace, room]
+                call("soak", context, None, *map(c_uint64, arguments))
                 for index, each in enumerate(outputs):
                     period = size(each, job.problems)
                     if run == 0:
@@ -155,6 +167,8 @@ class Device:
                     self.compare(at[each], size(each, batch), first[each], period, tally)
 
             faults = []
+            if program.is_fused and launched != {b"soak_fused"}:
+                faults.append("the loops were launched singly")
             counts = self.download(tallies, [len(outputs), job.runs, 2], "u32")
             for each, (words, lowest) in zip(outputs, counts.transpose(0, 2, 1), strict=True):
                 expected = np.load(job.folder / f"{each.name}.npy")

@@ -26,6 +26,8 @@ class Program:
     waves: int
     # How many tilings to build, if it leaves its sizes open.
     tilings: int = 0
+    # Whether each call must be one fused kernel.
+    is_fused: bool = False
 
     def evaluate(self, dimension: int | str) -> int:
         named = self.sizes | self.constants

@@ -23,6 +23,7 @@ import numpy as np
 HERE = Path(__file__).resolve().parent
 sys.path.insert(1, str(HERE.parent / "fuzz"))
 
+from chains import generate_chain  # noqa: E402
 from device import Job  # noqa: E402
 from kernels import Program, generate  # noqa: E402
 from programs import NO_ROOM  # noqa: E402
@@ -33,6 +34,7 @@ from workers import Worker  # noqa: E402
 TMA_MMA = "tma_mma"
 UNTRIED = ("not run", "no room", "no fence")
 COMPILE_SECONDS = 120
+KINDS = {"loops": generate, "splits": generate_split, "chains": generate_chain}
 
 
 def parse_options() -> argparse.Namespace:
@@ -40,6 +42,7 @@ def parse_options() -> argparse.Namespace:
     add = parser.add_argument
     add("--first", type=int, default=0, help="the first seed")
     add("--count", type=int, default=100, help="how many programs")
+    add("--kind", choices=KINDS, help="of all programs; by default each seed has its own")
     add("--on", default="gpu", help="gpu, or sim:ARCH, which takes small sizes")
     add(
         "--target",
@@ -79,8 +82,9 @@ def parse_options() -> argparse.Namespace:
     return options
 
 
-def write_program(seed: int, small: bool) -> Program:
-    return generate_split(seed, small) if seed % 16 == 13 else generate(seed, small)
+def write_program(seed: int, options: argparse.Namespace) -> Program:
+    kind = options.kind or {5: "chains", 9: "chains", 13: "splits"}.get(seed % 16, "loops")
+    return KINDS[kind](seed, options.simulated)
 
 
 class Soak:
@@ -167,7 +171,7 @@ class Soak:
         """Gives a verdict for each target."""
         if time.monotonic() > self.deadline:
             return ["not run"] * len(self.options.target)
-        program, verdicts = write_program(seed, self.options.simulated), []
+        program, verdicts = write_program(seed, self.options), []
         (folder := self.folder / str(seed)).mkdir()
         (folder / "soak.kiln").write_text(program.source)
         refusal = self.interpret(program, seed, folder)
@@ -193,7 +197,7 @@ def main() -> int:
     seeds = range(options.first, options.first + options.count)
     if options.show:
         for seed in seeds:
-            program = write_program(seed, options.simulated)
+            program = write_program(seed, options)
             sizes = " ".join(f"{name}={size}" for name, size in program.sizes.items())
             print(f"# Seed {seed}: {sizes}\n{program.source}")
         return 0
