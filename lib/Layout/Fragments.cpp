@@ -75,15 +75,20 @@ static Layout operandLayout(const Layout &accumulator, int depthAxis,
                             int64_t depth, int64_t elementBits) {
   int64_t perWord = kWordBits / elementBits;
   int kept = 1 - depthAxis;
-  Layout outer = accumulator.collapse(depthAxis);
+  bool isSliced = accumulator.getRank() > 2;
+  int64_t step = 8 * perWord, slices = isSliced ? accumulator.getExtent(2) : 1;
+  Layout outer =
+      (isSliced ? accumulator.drop(2) : accumulator).collapse(depthAxis);
   Digits registers = {{depthAxis, perWord, 1},
-                      {depthAxis, depth / (4 * perWord), 4 * perWord}};
+                      {depthAxis, 2, 4 * perWord},
+                      {depthAxis, depth / (step * slices), step * slices}};
   // The lanes cover the first eight positions of the other axis.
   for (const Digit &digit : primeDigits(outer.getRegisters()))
     if (digit.stride >= 8)
       registers.push_back(digit);
   Digits threads = {{depthAxis, 4, perWord}, {kept, 8, 1}};
-  threads.append(outer.getWarps());
+  threads.append(isSliced ? Digits{{depthAxis, slices, step}}
+                          : outer.getWarps());
   return {2, registers, threads};
 }
 

@@ -16,6 +16,7 @@ void kiln_open(kiln_call *call, const char *name) {
   call->code = KILN_SUCCESS;
   call->pushed = false;
   call->stream = NULL;
+  call->may_overlap = false;
   call->multiprocessors = 0;
   call->stream_set = NULL;
   call->priority = 0;

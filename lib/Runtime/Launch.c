@@ -15,6 +15,18 @@ static void describe_shape(const int64_t *shape) {
                shape[KILN_SHAPE_SHARED]);
 }
 
+/* The compiler knows what the call's own kernels write, so an early kernel may
+ * overlap only those. */
+static bool launches_dependently(kiln_call *call, const kiln_kernel *kernel,
+                                 CUstream stream) {
+  bool is_dependent = kernel->flags & KILN_KERNEL_DEPENDENT;
+  bool is_safe = !(kernel->flags & KILN_KERNEL_EARLY) ||
+                 (call->may_overlap && call->last_stream == stream);
+  call->may_overlap = is_dependent && !(kernel->flags & KILN_KERNEL_AWAITED);
+  call->last_stream = stream;
+  return is_dependent && is_safe;
+}
+
 int32_t kiln_launch(int64_t index, CUstream stream, const int64_t *shape,
                     void **arguments) {
   kiln_call *call = kiln_current;
@@ -44,7 +56,7 @@ int32_t kiln_launch(int64_t index, CUstream stream, const int64_t *shape,
         .id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION,
         .value.clusterDim = {(unsigned)cluster[0], (unsigned)cluster[1],
                              (unsigned)cluster[2]}};
-  if (kernel->flags & KILN_KERNEL_DEPENDENT)
+  if (launches_dependently(call, kernel, stream))
     attributes[count++] = (CUlaunchAttribute){
         .id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
         .value.programmaticStreamSerializationAllowed = 1};

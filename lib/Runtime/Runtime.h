@@ -95,6 +95,9 @@ typedef struct kiln_call {
   struct kiln_call *outer;
 
   CUstream stream;
+  /* Whether an early kernel may overlap the last launch, and its stream. */
+  bool may_overlap;
+  CUstream last_stream;
   /* The SMs that the stream may use, or 0 until that is needed. */
   int64_t multiprocessors;
   /* The side streams and the caller's priority, from the first fork on. */

@@ -14,6 +14,9 @@
 /* Room for the state of one call, in words. */
 #define KILN_CALL_WORDS 128
 
+/* The size of a CUtensorMap, which a launch passes by value. */
+#define KILN_TENSOR_MAP_BYTES 128
+
 /* Stands for a dimension whose formula overflowed. */
 #define KILN_OVERFLOWED INT64_MIN
 
@@ -76,7 +79,11 @@ enum {
   /* Its dynamic shared memory is known only at the launch. */
   KILN_KERNEL_ANY_SHARED = 4,
   /* Its blocks wait for one another, at the counters of Counters.h. */
-  KILN_KERNEL_FUSED = 8
+  KILN_KERNEL_FUSED = 8,
+  /* As a dependent launch, it makes some loads before it waits. */
+  KILN_KERNEL_EARLY = 16,
+  /* Later kernels may load its results in that way. */
+  KILN_KERNEL_AWAITED = 32
 };
 
 typedef struct {

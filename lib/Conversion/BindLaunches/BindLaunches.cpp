@@ -6,7 +6,7 @@
 
 #include "kiln/Conversion/HostPasses.h"
 #include "kiln/Dialect/Host/IR/Host.h"
-#include "kiln/Dialect/Warp/IR/Warp.h"
+#include "kiln/Dialect/Warp/Analysis/Streamer.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
@@ -71,6 +71,11 @@ Value KernelBinder::emitGrid(warp::LaunchAttr shape) {
         builder, location,
         SymbolRefAttr::get(unbound.getKernelModuleName(),
                            {FlatSymbolRefAttr::get(kernel)}));
+    // The room for a second block on an SM is the next kernel's.
+    if (warp::streamerOf(kernel))
+      cap = arith::MinUIOp::create(
+          builder, location, cap,
+          tile::MultiprocessorsOp::create(builder, location));
   } else {
     target::Limits limits = getLimits();
     // A cluster that splits its loops takes only one iteration, so the launch

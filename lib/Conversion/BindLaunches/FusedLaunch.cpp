@@ -188,9 +188,7 @@ FailureOr<ValueRange> FusedBinder::emitTensorMaps(const Phase &phase,
 /// The kernels of a phase share its arguments for maps, so only those of the
 /// chosen one are encoded.
 LogicalResult FusedBinder::passTensorMaps(const Phase &phase) {
-  size_t count = 0;
-  for (gpu::GPUFuncOp code : phase.kernels)
-    count = std::max(count, llvm::range_size(code.getOps<warp::TensorMapOp>()));
+  size_t count = fusion::countTensorMaps(phase.op);
   if (count == 0)
     return success();
   ImplicitLocOpBuilder top = ImplicitLocOpBuilder::atBlockBegin(

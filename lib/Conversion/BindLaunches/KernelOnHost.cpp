@@ -4,13 +4,13 @@
 
 #include "kiln/Dialect/Host/IR/Host.h"
 
+#include "kiln/Runtime/Abi.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 
 using namespace mlir;
 
 namespace kiln {
 
-static constexpr int64_t kTensorMapBytes = 128;
 static constexpr int64_t kTensorMapAlignment = 64;
 
 KernelOnHost::KernelOnHost(OpBuilder &builder, gpu::GPUFuncOp kernel,
@@ -80,7 +80,7 @@ FailureOr<SmallVector<Value>> KernelOnHost::emitTensorMaps() {
 
 Type tensorMapType(MLIRContext *context) {
   return LLVM::LLVMArrayType::get(IntegerType::get(context, 8),
-                                  kTensorMapBytes);
+                                  KILN_TENSOR_MAP_BYTES);
 }
 
 Value addTensorMapArgument(gpu::GPUFuncOp kernel, Location location) {

@@ -3,7 +3,7 @@
 #include "Lowering.h"
 
 #include "kiln/Dialect/Fusion/IR/Attributes.h"
-#include "kiln/Dialect/Warp/IR/Warp.h"
+#include "kiln/Dialect/Warp/Analysis/Streamer.h"
 #include "kiln/Runtime/Abi.h"
 
 #include "mlir/IR/Matchers.h"
@@ -36,6 +36,10 @@ KernelTable::KernelTable(ModuleOp program) : images(imagesOf(program)) {
     warp::LaunchAttr plan = planOf(row.kernel);
     if (plan && plan.getDependent())
       row.flags |= KILN_KERNEL_DEPENDENT;
+    if (row.kernel->hasAttr(warp::kEarlyAttr))
+      row.flags |= KILN_KERNEL_EARLY;
+    if (row.kernel->hasAttr(warp::kAwaitedAttr))
+      row.flags |= KILN_KERNEL_AWAITED;
     if (row.kernel->hasAttr(fusion::kKernelAttr))
       row.flags |= KILN_KERNEL_FUSED;
     if (Value shared = launch.getDynamicSharedMemorySize();

@@ -1,4 +1,4 @@
 kiln_component(KilnOutlineKernels
   FusedKernel.cpp Invariants.cpp KernelBuilder.cpp OutlineKernels.cpp SplitPlan.cpp
-  WorkspaceSplit.cpp
+  SteadyTensors.cpp WorkspaceSplit.cpp
   LINK KilnFusionDialect KilnHostDialect KilnTarget KilnWarpAnalysis)

@@ -10,6 +10,7 @@
 #include "kiln/Dialect/Tile/Transforms/DeadOps.h"
 #include "kiln/Dialect/Tile/Transforms/Overlap.h"
 #include "kiln/Dialect/Warp/Analysis/Kernel.h"
+#include "kiln/Dialect/Warp/Analysis/Streamer.h"
 
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -235,7 +236,7 @@ void FusedKernelBuilder::findConflicts() {
       if (llvm::none_of(phases, [&](const Phase &other) {
             return other.footprint.writesInto(tensor);
           }))
-        view->setAttr(fusion::kSteadyAttr, UnitAttr::get(view.getContext()));
+        view->setAttr(warp::kSteadyAttr, UnitAttr::get(view.getContext()));
   }
 }
 

@@ -2,6 +2,7 @@
 
 #include "FusedKernel.h"
 #include "KernelBuilder.h"
+#include "SteadyTensors.h"
 #include "WorkspaceSplit.h"
 
 #include "kiln/Conversion/HostPasses.h"
@@ -111,10 +112,12 @@ static std::string stemOf(tile::ParallelOp loop, func::FuncOp entry) {
 }
 
 static LogicalResult outlineLoop(tile::ParallelOp loop, const Twine &name,
-                                 ArrayRef<gpu::GPUModuleOp> images) {
+                                 ArrayRef<gpu::GPUModuleOp> images,
+                                 const SteadyTensors &steady, size_t number) {
   FailureOr<OutlinedKernel> kernel = buildKernel(loop, name.str());
   if (failed(kernel))
     return failure();
+  steady.mark(number, *kernel);
   OpBuilder builder(loop);
   emitLaunches(builder, *kernel, images);
   loop.erase();
@@ -146,20 +149,22 @@ static LogicalResult outlineEntry(func::FuncOp entry,
   KernelNames singles;
   for (tile::ParallelOp loop : loops)
     singles[loop] = takeName(stemOf(loop, entry));
+  SteadyTensors steady(loops);
   for (const tile::FusedBlock &block : blocks)
     if (failed(outlineFused(block, takeName(fusedStem), singles,
                             imagesFor(block.first))))
       return failure();
-  for (tile::ParallelOp loop : loops) {
+  for (auto [number, loop] : llvm::enumerate(loops)) {
     const std::string &name = singles[loop];
     auto reached = imagesFor(loop);
     std::optional<WorkspaceSplit> split = splitThroughWorkspace(loop, reached);
-    if (failed(outlineLoop(loop, name, reached)))
+    if (failed(outlineLoop(loop, name, reached, steady, number)))
       return failure();
     if (split &&
         (failed(outlineLoop(split->partial, name + host::kPartialSuffix,
-                            reached)) ||
-         failed(outlineLoop(split->merge, name + host::kMergeSuffix, reached))))
+                            reached, steady, number)) ||
+         failed(outlineLoop(split->merge, name + host::kMergeSuffix, reached,
+                            steady, number))))
       return failure();
   }
   entry.walk([&](host::IfTargetOp branch) { resolveTarget(branch, images); });

@@ -4,9 +4,9 @@
 #include "kiln/Dialect/Warp/Analysis/Channels.h"
 #include "TensorCopies.h"
 #include "TensorMemory.h"
-#include "kiln/Dialect/Fusion/IR/Attributes.h"
 #include "kiln/Dialect/Warp/Analysis/MmaRole.h"
 #include "kiln/Dialect/Warp/Analysis/SharedMemory.h"
+#include "kiln/Dialect/Warp/Analysis/Streamer.h"
 
 using namespace mlir;
 
@@ -230,7 +230,7 @@ void lower(KernelLowering &k, warp::AcquireOp op) {
     if (!channel.usesCpAsync())
       cursor.waitUntilEmpty();
     if (auto most = channel.getRing()->getAttrOfType<IntegerAttr>(
-            fusion::kInFlightAttr))
+            warp::kMostLoadingAttr))
       cursor.waitUntilFullBehind(most.getInt());
     // The copies of both blocks of a pair report to the first.
     bool forPair = isPaired(k) && warp::feedsMmaRole(channel.getRing());

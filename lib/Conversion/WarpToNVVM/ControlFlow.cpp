@@ -2,6 +2,7 @@
 
 #include "TensorMemory.h"
 #include "kiln/Dialect/Tile/Transforms/Queries.h"
+#include "kiln/Dialect/Warp/Analysis/Streamer.h"
 
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
@@ -173,7 +174,29 @@ static void meetCluster(KernelLowering &k) {
   NVVM::ClusterWaitOp::create(k.b, UnitAttr());
 }
 
+/// The next kernel may start at once, so that its blocks begin their own early
+/// loads as soon as an SM has room. A streamer never waits, and a kernel
+/// without roles only where it must.
+static void overtakeEarlierKernel(KernelLowering &k) {
+  NVVM::GriddepcontrolOp::create(k.b,
+                                 NVVM::GridDepActionKind::launch_dependents);
+  auto wait = [&k] {
+    NVVM::GriddepcontrolOp::create(k.b, NVVM::GridDepActionKind::wait);
+  };
+  int64_t streamer = warp::streamerOf(k.kernel);
+  if (streamer == 0) {
+    k.awaitEarlier = wait;
+    return;
+  }
+  ArrayRef<int64_t> warps =
+      (*k.kernel.getOps<warp::RolesOp>().begin()).getWarps();
+  Value place = k.b.sub(k.warp, llvm::sum_of(warps.take_front(streamer)));
+  k.b.when(k.b.bitXor(k.b.below(place, warps[streamer]), 1), wait);
+}
+
 void followEarlierKernel(KernelLowering &k) {
+  if (k.launch.getDependent() && k.kernel->hasAttr(warp::kEarlyAttr))
+    return overtakeEarlierKernel(k);
   if (k.launch.getDependent())
     NVVM::GriddepcontrolOp::create(k.b, NVVM::GridDepActionKind::wait);
   // Of two kernels that overlap, the later must never hold the columns that the

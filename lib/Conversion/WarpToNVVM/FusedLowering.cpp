@@ -2,6 +2,8 @@
 
 #include "FusedLowering.h"
 
+#include "kiln/Dialect/Warp/Analysis/Streamer.h"
+
 using namespace mlir;
 using kiln::layout::kWarpSize;
 
@@ -22,8 +24,8 @@ static SmallVector<warp::RingOp> ringsBetweenRoles(gpu::GPUFuncOp kernel) {
 }
 
 FusedLowering::FusedLowering(KernelLowering &fused)
-    : fused(fused), b(fused.b), ended(createCount(b.getI64Type())),
-      endedByAll(createCount(b.getI64Type())) {
+    : fused(fused), b(fused.b), ended(fused.createCounter(b.getI64Type())),
+      endedByAll(fused.createCounter(b.getI64Type())) {
   for (fusion::PhaseOp phase : fusion::phasesOf(fused.kernel))
     if (llvm::any_of(phase.getKernels(), [](gpu::GPUFuncOp kernel) {
           return !ringsBetweenRoles(kernel).empty();
@@ -34,7 +36,7 @@ FusedLowering::FusedLowering(KernelLowering &fused)
       });
   // `warp.roles` begins with a barrier of its own.
   if (fused.kernel.getOps<warp::RolesOp>().empty()) {
-    meet();
+    meet(fused);
   } else {
     progress = fused.sharedAddress(
         b.i32(integerOf(fused.kernel, fusion::kProgressAttr)));
@@ -51,29 +53,19 @@ FusedLowering::FusedLowering(KernelLowering &fused)
   };
 }
 
-/// A variable that is zero when the kernel begins.
-Value FusedLowering::createCount(Type type) {
-  Value zero = b.zero(type), variable = fused.createVariable(type);
-  OpBuilder top(b.getContext());
-  top.setInsertionPointAfter(&*llvm::find_if_not(
-      *zero.getParentBlock(), llvm::IsaPred<LLVM::ConstantOp, LLVM::AllocaOp>));
-  LLVM::StoreOp::create(top, b.getLoc(), zero, variable);
-  return variable;
+static Value load(CodeBuilder &b, Value variable) {
+  return LLVM::LoadOp::create(b, b.getI64Type(), variable);
 }
 
-Value FusedLowering::load(Value variable) {
-  return LLVM::LoadOp::create(
-      b, variable.getDefiningOp<LLVM::AllocaOp>().getElemType(), variable);
+Value FusedLowering::counterOf(CodeBuilder &here, Value phase) const {
+  return here.advance(
+      fused.scalar(fused.kernel.getArgument(0)),
+      here.mul(here.rem(phase, +KILN_COUNTERS), +KILN_COUNTER_BYTES));
 }
 
-Value FusedLowering::counterOf(Value phase) {
-  return b.advance(fused.scalar(fused.kernel.getArgument(0)),
-                   b.mul(b.rem(phase, +KILN_COUNTERS), +KILN_COUNTER_BYTES));
-}
-
-void FusedLowering::meet() {
-  fused.syncWarp();
-  fused.namedBarrier(b.i32(kPhaseBarrier), fused.warps * kWarpSize);
+void FusedLowering::meet(KernelLowering &k) const {
+  k.syncWarp();
+  k.namedBarrier(k.b.i32(kPhaseBarrier), fused.warps * kWarpSize);
 }
 
 void FusedLowering::forChosenKernel(fusion::PhaseOp phase, ValueRange inputs,
@@ -109,7 +101,7 @@ void FusedLowering::resumeRole(KernelLowering &k, warp::RolesOp roles,
       continue;
     Value &place = places[{k.kernel->getParentOp(), role, number}];
     if (!place)
-      place = createCount(b.getI32Type());
+      place = fused.createCounter(b.getI32Type());
     kept.emplace_back(ring, place);
     moveCursors(k, ring, LLVM::LoadOp::create(k.b, b.getI32Type(), place));
   }
@@ -123,20 +115,22 @@ void FusedLowering::resumeRole(KernelLowering &k, warp::RolesOp roles,
 
 /// Each counter serves every `KILN_COUNTERS`th phase. No block adds to it again
 /// before all have done so, since no phase waits for one further back.
-void FusedLowering::waitForGrid(Value phase) {
-  b.when(b.less(load(endedByAll), b.add(phase, 1)), [&] {
-    b.when(b.equal(fused.thread, 0), [&] {
-      Value blocks =
-          b.resize(NVVM::GridDimXOp::create(b, b.getI32Type()), b.getI64Type());
-      b.ptx("{\n.reg .pred ready;\n.reg .b64 seen;\nKILN_WAIT:\n"
-            "ld.acquire.gpu.global.u64 seen, [$0];\n"
-            "setp.ge.u64 ready, seen, $1;\n@!ready bra KILN_WAIT;\n}",
-            {},
-            {counterOf(phase),
-             b.mul(b.add(b.div(phase, +KILN_COUNTERS), 1), blocks)});
+void FusedLowering::waitForGrid(KernelLowering &k, Value phase) {
+  CodeBuilder &here = k.b;
+  here.when(here.less(load(here, endedByAll), here.add(phase, 1)), [&] {
+    here.when(here.equal(k.thread, 0), [&] {
+      Value blocks = here.resize(NVVM::GridDimXOp::create(here, b.getI32Type()),
+                                 b.getI64Type());
+      here.ptx(
+          "{\n.reg .pred ready;\n.reg .b64 seen;\nKILN_WAIT:\n"
+          "ld.acquire.gpu.global.u64 seen, [$0];\n"
+          "setp.ge.u64 ready, seen, $1;\n@!ready bra KILN_WAIT;\n}",
+          {},
+          {counterOf(here, phase),
+           here.mul(here.add(here.div(phase, +KILN_COUNTERS), 1), blocks)});
     });
-    meet();
-    LLVM::StoreOp::create(b, b.add(phase, 1), endedByAll);
+    meet(k);
+    LLVM::StoreOp::create(here, here.add(phase, 1), endedByAll);
   });
 }
 
@@ -165,12 +159,16 @@ static bool storesByTma(gpu::GPUFuncOp kernel) {
                       [](warp::StoreOp store) { return !!store.getMap(); });
 }
 
+static bool hasProducer(fusion::PhaseOp phase) {
+  return !warp::collect<warp::RolesOp>(phase.getModule()).empty();
+}
+
 void FusedLowering::runInStep(fusion::PhaseOp phase) {
-  Value own = load(ended);
+  Value own = load(b, ended);
   stampTime(phase, -1);
-  waitForGrid(b.sub(own, phase.getWait()));
+  Value awaited = b.sub(own, phase.getWait());
   forChosenKernel(phase, phase.getInputs(), [&](KernelLowering &k) {
-    auto streamer = static_cast<size_t>(fusion::streamerOf(k.kernel));
+    auto streamer = static_cast<size_t>(warp::streamerOf(k.kernel));
     auto lowerRoles = [&](warp::RolesOp roles) {
       k.b.when(k.b.less(k.warp, k.warps), [&] { resumeRole(k, roles, 0); });
       int64_t next = k.warps;
@@ -185,34 +183,39 @@ void FusedLowering::runInStep(fusion::PhaseOp phase) {
         });
       }
     };
+    k.awaitEarlier = [&] {
+      waitForGrid(k, awaited);
+      if (storesByTma(k.kernel))
+        fenceGlobalProxy(k);
+    };
     bool isIdle =
         k.kernel.getOps<warp::RolesOp>().empty() && k.warps < fused.warps;
     k.b.when(isIdle ? k.b.less(k.warp, k.warps) : Value(), [&] {
-      if (storesByTma(k.kernel))
-        fenceGlobalProxy(k);
       inlineKernel(k, lowerRoles);
       if (storesByTma(k.kernel))
         NVVM::CpAsyncBulkWaitGroupOp::create(k.b, 0, UnitAttr());
     });
   });
+  // Idle warps are due at the barrier of the wait too.
+  waitForGrid(fused, awaited);
   // TMA may fill next what this phase's threads have read or written.
-  if (fused.has(target::Capability::Tma))
+  if (llvm::any_of(fusion::phasesOf(fused.kernel), hasProducer))
     fused.fenceProxy();
-  meet();
+  meet(fused);
   Value next = b.add(own, 1);
   LLVM::StoreOp::create(b, next, ended);
   b.when(b.equal(fused.thread, 0), [&] {
     if (progress)
       b.ptx("st.release.cta.shared.u64 [$0], $1;", {}, {progress, next});
-    b.ptx("red.release.gpu.global.add.u64 [$0], 1;", {}, counterOf(own));
+    b.ptx("red.release.gpu.global.add.u64 [$0], 1;", {}, counterOf(b, own));
   });
   stampTime(phase, 1);
 }
 
 void FusedLowering::runAhead(fusion::PhaseOp phase) {
-  Value next = b.add(load(ended), 1);
+  Value next = b.add(load(b, ended), 1);
   LLVM::StoreOp::create(b, next, ended);
-  if (llvm::none_of(phase.getKernels(), fusion::streamerOf))
+  if (llvm::none_of(phase.getKernels(), warp::streamerOf))
     return;
   b.ptx("{\n.reg .pred ready;\n.reg .b64 seen;\nKILN_WAIT:\n"
         "ld.acquire.cta.shared.u64 seen, [$0];\n"
@@ -220,7 +223,7 @@ void FusedLowering::runAhead(fusion::PhaseOp phase) {
         "@!ready nanosleep.u32 32;\n@!ready bra KILN_WAIT;\n}",
         {}, {progress, b.sub(next, phase.getReuse())});
   forChosenKernel(phase, phase.getInputs(), [&](KernelLowering &k) {
-    if (int64_t role = fusion::streamerOf(k.kernel))
+    if (int64_t role = warp::streamerOf(k.kernel))
       inlineKernel(k, [&](warp::RolesOp roles) { resumeRole(k, roles, role); });
   });
 }

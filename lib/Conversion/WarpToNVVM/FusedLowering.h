@@ -2,8 +2,8 @@
 //
 // All warps but the streamer run the phases in step:
 //
-//   wait until every block has ended the phase that this one depends on
-//   the phase's own code, on as many warps as it has
+//   the phase's own code, on as many warps as it has; before its first access,
+//     wait until every block has ended the phase that this one depends on
 //   barrier;  progress = phases ended;  counters[phase % KILN_COUNTERS] += 1
 //
 // The streamer is one thread that walks the same loops on its own. It waits
@@ -31,8 +31,9 @@ private:
                        Body body);
   void runInStep(fusion::PhaseOp phase);
   void runAhead(fusion::PhaseOp phase);
-  void waitForGrid(mlir::Value phase);
-  void meet();
+  /// These emit their code where `k` stands.
+  void waitForGrid(KernelLowering &k, mlir::Value phase);
+  void meet(KernelLowering &k) const;
   /// Adds the time of day to the phase's timer, or subtracts it.
   void stampTime(fusion::PhaseOp phase, int64_t sign);
   /// Lowers a phase's kernel, with `roles` in place of its `warp.roles`.
@@ -40,9 +41,7 @@ private:
                     llvm::function_ref<void(warp::RolesOp)> roles);
   /// Runs one role of a phase, from where it last left its rings.
   void resumeRole(KernelLowering &k, warp::RolesOp roles, size_t role);
-  mlir::Value createCount(mlir::Type type);
-  mlir::Value load(mlir::Value variable);
-  mlir::Value counterOf(mlir::Value phase);
+  mlir::Value counterOf(CodeBuilder &here, mlir::Value phase) const;
 
   KernelLowering &fused;
   CodeBuilder &b;

@@ -6,6 +6,7 @@
 #include "TensorMemory.h"
 #include "kiln/Dialect/Tile/Transforms/Queries.h"
 #include "kiln/Dialect/Warp/Analysis/Registers.h"
+#include "kiln/Dialect/Warp/Analysis/Streamer.h"
 
 #include "llvm/ADT/TypeSwitch.h"
 #include "llvm/Support/SaveAndRestore.h"
@@ -207,6 +208,7 @@ void KernelLowering::issueCopies(int64_t shares) {
 }
 
 Registers KernelLowering::lowerBlock(Block &block) {
+  llvm::SaveAndRestore outerWait(awaitEarlier);
   Location outer = b.getLoc();
   auto outerNumbers = std::tuple(thread, lane, warp);
   // Positions that a rare branch needs would otherwise be held round its loop.
@@ -219,6 +221,10 @@ Registers KernelLowering::lowerBlock(Block &block) {
     inChains.insert_range(chain);
   for (Operation &op : block) {
     b.setLoc(op.getLoc());
+    if (awaitEarlier && warp::needsEarlierKernels(op)) {
+      issueCopies();
+      std::exchange(awaitEarlier, nullptr)();
+    }
     if (auto chain = chains.find(&op); chain != chains.end())
       lowerLongChain(*this, chain->second);
     if (inChains.contains(&op))
@@ -347,6 +353,14 @@ Value KernelLowering::createVariable(Type type) {
   OpBuilder top(&entry, std::next(one.getDefiningOp()->getIterator()));
   return LLVM::AllocaOp::create(
       top, b.getLoc(), LLVM::LLVMPointerType::get(b.getContext()), type, one);
+}
+
+Value KernelLowering::createCounter(Type type) {
+  Value variable = createVariable(type);
+  ImplicitLocOpBuilder top(b.getLoc(), b.getContext());
+  top.setInsertionPointAfterValue(variable);
+  LLVM::StoreOp::create(top, LLVM::ConstantOp::create(top, type, 0), variable);
+  return variable;
 }
 
 Value KernelLowering::sharedAddress(Value offset) {

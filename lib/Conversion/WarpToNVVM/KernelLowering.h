@@ -104,6 +104,8 @@ public:
 
   /// A slot that LLVM turns into a register.
   mlir::Value createVariable(mlir::Type type);
+  /// Such a slot for an integer that is zero when the kernel begins.
+  mlir::Value createCounter(mlir::Type type);
 
   bool has(target::Capability capability) const {
     return target.has(capability);
@@ -122,6 +124,9 @@ public:
   TensorMemory *tensorMemory = nullptr;
   /// Whether the kernel is a phase of a fused one.
   bool isPhase = false;
+  /// If set, it emits the wait for the earlier kernel or phase, just before the
+  /// first op on each path that needs that. A path may wait more than once.
+  std::function<void()> awaitEarlier;
   /// If set, it sees each op first, and gives whether it has lowered that.
   std::function<bool(mlir::Operation *)> takeOver;
 

@@ -112,6 +112,11 @@ static Registers multiplyFragments(CodeBuilder &b, warp::DotOp op,
       std::array{NVVM::MMALayout::row, NVVM::MMALayout::col}));
 }
 
+/// How many warps share K, each taking one instruction's depth in turn.
+static int64_t countSlices(warp::DotOp op) {
+  return op.getType().getRank() > 2 ? op.getType().getDimSize(2) : 1;
+}
+
 namespace {
 
 /// Gives the fragments of an operand, reading a buffer one step of K at a time.
@@ -124,7 +129,7 @@ public:
       whole = registerOperand(k, op, side);
     else
       layout = (side == 0 ? layout::lhsLayout : layout::rhsLayout)(
-          op.getLayout().getValue(), step, 256 / step);
+          op.getLayout().getValue(), step * countSlices(op), 256 / step);
   }
 
   /// Reads a step now, so that the reads come before the matmuls.
@@ -158,23 +163,26 @@ private:
 } // namespace
 
 /// How many accumulators take the steps in turn. An `mma.sync` waits about four
-/// issues for the one before it on the same registers. Only a phase has its
-/// operands at hand soon enough for that to matter.
-static int64_t countChains(KernelLowering &k, warp::DotOp op) {
+/// issues for the one before it on the same registers. Only a small
+/// result has too few fragments to fill that time.
+static int64_t countChains(warp::DotOp op) {
   constexpr int64_t kBusyRegisters = 16;
-  if (!k.isPhase || !op.getType().getElementType().isF32() ||
+  if (countSlices(op) == 1 || !op.getType().getElementType().isF32() ||
       op.getDeclaration().trustedTerms > 0)
     return 1;
-  int64_t steps = op.getDepthAttr().getInt() / op.getDeclaration().depth;
+  int64_t steps =
+      op.getDepthAttr().getInt() / op.getDeclaration().depth / countSlices(op);
   return std::max<int64_t>(
       std::min(kBusyRegisters / layoutOf(op).countRegisters(), steps / 2), 1);
 }
 
 static void lowerMmaSync(KernelLowering &k, warp::DotOp op) {
   CodeBuilder &b = k.b;
-  const Layout &layout = op.getLayout().getValue();
+  Layout layout = op.getLayout().getValue();
+  if (layout.getRank() > 2)
+    layout = layout.drop(2);
   auto depth = static_cast<int64_t>(op.getDepth());
-  int64_t step = op.getDeclaration().depth;
+  int64_t step = op.getDeclaration().depth * countSlices(op);
   // An accumulator that the instruction cannot be trusted with restarts every
   // two steps. That is for plain fp8, which keeps the bits that it has on other
   // targets.
@@ -183,7 +191,7 @@ static void lowerMmaSync(KernelLowering &k, warp::DotOp op) {
   int64_t span = restarts ? 2 * step : step;
   FragmentSource lhs(k, op, 0), rhs(k, op, 1);
   SmallVector<Registers> chains = {k.get(op.getAddend())};
-  chains.resize(countChains(k, op),
+  chains.resize(countChains(op),
                 Registers(chains[0].size(), b.zero(chains[0][0].getType())));
 
   for (int64_t first = 0; first < depth; first += span) {

@@ -23,17 +23,8 @@ TensorMemory::TensorMemory(KernelLowering &k, warp::TensorMemoryPlan plan)
       controlOffset(
           k.kernel->getAttrOfType<IntegerAttr>(warp::kTensorControlAttr)
               .getInt()),
-      commits(createCounter()), unawaited(createCounter()) {}
-
-Value TensorMemory::createCounter() {
-  Value variable = k.createVariable(b.getI32Type());
-  OpBuilder top(b.getContext());
-  top.setInsertionPointAfterValue(variable);
-  LLVM::StoreOp::create(
-      top, b.getLoc(),
-      LLVM::ConstantOp::create(top, b.getLoc(), b.getI32Type(), 0), variable);
-  return variable;
-}
+      commits(k.createCounter(k.b.getI32Type())),
+      unawaited(k.createCounter(k.b.getI32Type())) {}
 
 Value TensorMemory::read(Value variable) {
   return LLVM::LoadOp::create(b, b.getI32Type(), variable);

@@ -54,8 +54,6 @@ private:
   /// This warp's lanes of what begins at `address`.
   mlir::Value ownLanes(mlir::Value address);
   mlir::Value barrierOf(mlir::Value commit);
-  /// A variable that is 0 when the kernel begins.
-  mlir::Value createCounter();
   mlir::Value read(mlir::Value variable);
   /// Runs `barrier`, which then orders the accesses to tensor memory too.
   void meet(llvm::function_ref<void()> barrier);

@@ -84,7 +84,7 @@ TensorMemory::Scales TensorMemory::storeScales(warp::DotOp op) {
   bool isSigned = warp::hasSignedScales(op.getDeclaration());
   Scales scales{.positive = groupAddress(plan.getScaleColumn(op))};
   if (warp::alternatesScales(op) && !plan.isSerial()) {
-    Value variable = createCounter(), steps = read(variable);
+    Value variable = k.createCounter(b.getI32Type()), steps = read(variable);
     LLVM::StoreOp::create(b, b.add(steps, 1), variable);
     scales.positive =
         b.add(scales.positive,

@@ -63,9 +63,11 @@ BlockArgument asInvariant(Value value) {
              : BlockArgument();
 }
 
-int64_t streamerOf(gpu::GPUFuncOp kernel) {
-  auto role = kernel->getAttrOfType<IntegerAttr>(kStreamerAttr);
-  return role ? role.getInt() : 0;
+size_t countTensorMaps(PhaseOp phase) {
+  size_t most = 0;
+  for (gpu::GPUFuncOp kernel : phase.getKernels())
+    most = std::max(most, llvm::range_size(kernel.getOps<warp::TensorMapOp>()));
+  return most;
 }
 
 void recordRefusal(gpu::GPUFuncOp single, const Twine &reason) {

@@ -1,3 +1,3 @@
 kiln_component(KilnFusionTransforms
-  Distances.cpp PlanFusion.cpp PlanPhase.cpp SharedMemory.cpp Streamer.cpp
+  Distances.cpp PlanFusion.cpp PlanPhase.cpp SharedMemory.cpp
   LINK KilnFusionDialect KilnWarpTransforms)

@@ -7,6 +7,7 @@
 #include "kiln/Dialect/Warp/Analysis/Channels.h"
 #include "kiln/Dialect/Warp/Analysis/Decision.h"
 #include "kiln/Dialect/Warp/Transforms/Passes.h"
+#include "kiln/Runtime/Abi.h"
 #include "kiln/Support/Text.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -41,21 +42,26 @@ struct Refusal {
 
 } // namespace
 
+/// The warps of a phase's kernel other than its streamer.
+static int64_t countStepWarps(gpu::GPUFuncOp kernel) {
+  auto roles = kernel.getOps<warp::RolesOp>();
+  return roles.empty()
+             ? warp::getComputeWarps(kernel)
+             : (*roles.begin()).countWarps() - (streamerOf(kernel) ? 1 : 0);
+}
+
 Needs::Needs(func::FuncOp function)
     : argumentBytes(8 * int64_t{function.getNumArguments()}) {
-  // With the padding before the first.
-  constexpr int64_t kTensorMapBytes = 128;
-  argumentBytes += kTensorMapBytes;
+  // The first stands for the padding that aligns the others.
+  size_t maps = 1;
   for (PhaseOp phase : phasesOf(function)) {
-    int64_t maps = 0;
+    maps += countTensorMaps(phase);
     for (gpu::GPUFuncOp kernel : phase.getKernels()) {
       stepWarps = std::max(stepWarps, countStepWarps(kernel));
       streams |= streamerOf(kernel) != 0;
-      maps = std::max<int64_t>(
-          maps, llvm::range_size(kernel.getOps<warp::TensorMapOp>()));
     }
-    argumentBytes += maps * kTensorMapBytes;
   }
+  argumentBytes += static_cast<int64_t>(maps) * KILN_TENSOR_MAP_BYTES;
 }
 
 static void findWaits(func::FuncOp function) {

@@ -8,6 +8,8 @@
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "llvm/Support/Threading.h"
 
+#include <cmath>
+
 using namespace mlir;
 using kiln::layout::kWarpSize;
 using kiln::target::Capability;
@@ -38,8 +40,8 @@ static target::Architecture narrow(target::Architecture target,
     target.capabilities.erase(lost);
   target::Limits &limits = target.limits;
   limits.clusterSize = 1;
-  if (hasMatmuls)
-    limits.blocksPerSm = 1;
+  limits.blocksPerSm = 1;
+  limits.gridX = std::llround(target::costsOf(target).smCount);
   limits.threadsPerBlock =
       (kMostWarps - (hasMatmuls ? 0 : layout::kWarpsPerGroup)) * kWarpSize;
   limits.registersPerThread = countEvenRegisters(limits);
@@ -48,11 +50,6 @@ static target::Architecture narrow(target::Architecture target,
     // share of a matmul with few rows.
     target.capabilities.erase(Capability::Wgmma);
     limits.registersPerThread -= kReservedRegisters;
-    // With its weights streamed in already, such a tile waits for the work on
-    // the narrow operand, which each warp repeats on its quarter of the SM.
-    if (target.has(Capability::Tma))
-      target.costs["element_rate"] =
-          target::costsOf(target).elementRate / layout::kWarpsPerGroup;
   }
   return target;
 }
@@ -136,7 +133,6 @@ std::string planPhase(PhaseOp phase, const target::Architecture &target,
       return "its tiles need more than the " +
              std::to_string(own.limits.registersPerThread) +
              " registers that a thread of a fused kernel has";
-    markStreamer(kernel, target::costsOf(target));
   }
   if (choosesByStep(phase))
     return "its open tiles would depend on a bound that changes from one step "

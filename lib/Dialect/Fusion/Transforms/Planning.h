@@ -5,9 +5,12 @@
 
 #include "kiln/Dialect/Fusion/IR/Fusion.h"
 #include "kiln/Dialect/Warp/Analysis/Kernel.h"
+#include "kiln/Dialect/Warp/Analysis/Streamer.h"
 #include "kiln/Target/Costs.h"
 
 namespace kiln::fusion {
+
+using warp::streamerOf;
 
 /// Eight warps that hold tiles, and a warpgroup for the producers.
 inline constexpr int64_t kMostWarps = 12;
@@ -16,16 +19,10 @@ inline constexpr int64_t kMostWarps = 12;
 /// The registers that each thread of so many warps can have.
 int64_t countEvenRegisters(const target::Limits &limits);
 using Planner = llvm::function_ref<mlir::LogicalResult(mlir::gpu::GPUModuleOp)>;
-/// Plans the kernels of a phase, and marks their streamers. Gives the reason
-/// why the loop cannot be a phase, or nothing.
+/// Plans the kernels of a phase. Gives the reason why the loop cannot be a
+/// phase, or nothing.
 std::string planPhase(PhaseOp phase, const target::Architecture &target,
                       Planner plan);
-
-// Streamer.cpp
-/// Chooses the streamer of a planned kernel, and bounds its bytes in flight.
-void markStreamer(mlir::gpu::GPUFuncOp kernel, const target::Costs &costs);
-/// The warps of a phase's kernel other than its streamer.
-int64_t countStepWarps(mlir::gpu::GPUFuncOp kernel);
 
 // Distances.cpp
 /// For each phase, the fewest phases that can have begun since the last one

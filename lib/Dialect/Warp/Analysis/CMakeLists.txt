@@ -22,6 +22,7 @@ kiln_component(KilnWarpAnalysis
   Slice.cpp
   SortingNetwork.cpp
   Step.cpp
+  Streamer.cpp
   Strides.cpp
   Tables.cpp
   TensorMemory.cpp

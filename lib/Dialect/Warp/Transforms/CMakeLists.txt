@@ -51,6 +51,7 @@ kiln_component(KilnWarpTransforms
   ShareOperands.cpp
   SimplifyExtrema.cpp
   SizeRings.cpp
+  SlicedMatmuls.cpp
   StageLoads.cpp
   StageStores.cpp
   StagingBuffers.cpp
@@ -73,5 +74,6 @@ kiln_component(KilnWarpTransforms
   Verify/VerifyPlan.cpp
   WalkOrders.cpp
   WarpCounts.cpp
+  WideBoxes.cpp
   Workload.cpp
   LINK KilnWarpAnalysis)

@@ -3,6 +3,7 @@
 #include "MissingCasts.h"
 #include "NarrowOperands.h"
 #include "ScaledValues.h"
+#include "SlicedMatmuls.h"
 #include "WarpCounts.h"
 #include "kiln/Dialect/Tile/Transforms/Queries.h"
 #include "kiln/Dialect/Warp/Analysis/Decision.h"
@@ -37,6 +38,8 @@ StringRef whyNotWarpgroup(tile::DotOp dot) {
   unsigned longer = shape[1] > shape[0] ? 1 : 0;
   if (shape[longer] <= 32)
     return "the tile fills half its rows or less";
+  if (suitsSlices(shape))
+    return "the tile is so small that warps do better to share K";
   // Only `mma.sync` can start on an operand while the rest is being converted.
   if (shape[1 - longer] <= 16 &&
       isa_and_present<tile::ConvertOp>(
@@ -311,6 +314,7 @@ LogicalResult chooseProducts(gpu::GPUFuncOp kernel,
   patterns.add(carryTransposed);
   LogicalResult converged = applyPatternsGreedily(kernel, std::move(patterns));
   reorderNarrowOperands(kernel);
+  sliceMatmuls(kernel);
   return converged;
 }
 

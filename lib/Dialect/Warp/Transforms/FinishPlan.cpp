@@ -5,6 +5,7 @@
 #include "kiln/Dialect/Tile/Transforms/Queries.h"
 #include "kiln/Dialect/Warp/Analysis/Kernel.h"
 #include "kiln/Dialect/Warp/Analysis/SharedMemory.h"
+#include "kiln/Dialect/Warp/Analysis/Streamer.h"
 #include "kiln/Dialect/Warp/Analysis/TensorMemory.h"
 #include "kiln/Dialect/Warp/Transforms/Passes.h"
 
@@ -42,6 +43,7 @@ LogicalResult finishPlan(gpu::GPUFuncOp kernel,
     expand(kernel);
     kernel->removeAttr(kExpandedAttr);
   }
+  markEarlyLoads(kernel);
   int64_t shared = allocateShared(kernel);
   if (shared > target.limits.sharedOptIn)
     return kernel.emitError("the plan takes ")

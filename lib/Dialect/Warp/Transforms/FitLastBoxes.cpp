@@ -1,5 +1,8 @@
-// Gives a copy a shorter box for the ragged last tile of its tensor.
+// Gives a copy a shorter box for the ragged last tile of its tensor, or one
+// wide box in place of many small ones.
 
+#include "SlicedMatmuls.h"
+#include "WideBoxes.h"
 #include "kiln/Dialect/Warp/Analysis/Accesses.h"
 #include "kiln/Dialect/Warp/Analysis/Kernel.h"
 #include "kiln/Dialect/Warp/Analysis/Loop.h"
@@ -56,7 +59,10 @@ void fitLastBox(CopyOp copy) {
 struct FitLastBoxes : impl::FitLastBoxesBase<FitLastBoxes> {
   void runOnOperation() override {
     auto action = [](gpu::GPUFuncOp kernel, const target::Architecture &) {
-      kernel.walk(fitLastBox);
+      bool hasLowTiles = slicesAllMatmuls(kernel);
+      for (auto copy : collect<CopyOp>(kernel))
+        if (!hasLowTiles || !widenBox(copy))
+          fitLastBox(copy);
       return success();
     };
     if (failed(forEachKernel(getOperation(),

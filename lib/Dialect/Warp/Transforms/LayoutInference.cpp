@@ -46,9 +46,29 @@ static int64_t countLongAxes(ArrayRef<int64_t> shape) {
   return std::ssize(shape) - llvm::count(shape, 1);
 }
 
-/// The WGMMA whose left operand is computed by element from the same staged
-/// tile as `tile`, or null.
-static DotOp findMatmulOfSource(Value tile) {
+/// The layout in which `user`, or a matmul behind that transpose, takes `tile`,
+/// unless several warps then hold the same elements.
+static std::optional<Layout> layoutAsOperand(Value tile, Operation *user) {
+  if (auto transpose = dyn_cast<tile::TransposeOp>(user)) {
+    for (Operation *next : user->getUsers())
+      if (std::optional<Layout> layout = layoutAsOperand(transpose, next))
+        return layout->permute(transpose.getPermutation());
+    return std::nullopt;
+  }
+  auto dot = dyn_cast<DotOp>(user);
+  if (!dot)
+    return std::nullopt;
+  unsigned side = dot.getLhs() == tile ? 0 : 1;
+  bool isSliced = dot.getType().getRank() > 2;
+  bool isWgmma = dot.getDeclaration().issuer == target::Issuer::Warpgroup;
+  if (dot->getOperand(side) != tile || !(isSliced || (isWgmma && side == 0)))
+    return std::nullopt;
+  return dot.getOperandLayout(side);
+}
+
+/// The layout of a matmul's operand that is computed by element from the same
+/// staged tile as `tile`, if each warp computes a part of its own.
+static std::optional<Layout> findOperandOfSource(Value tile) {
   SetVector<Value> related;
   related.insert(tile);
   for (size_t i = 0; i < related.size(); ++i)
@@ -58,10 +78,8 @@ static DotOp findMatmulOfSource(Value tile) {
   related.remove_if([](Value value) { return !value.getDefiningOp<ReadOp>(); });
   for (size_t i = 0; i < related.size(); ++i) {
     for (Operation *user : related[i].getUsers()) {
-      auto dot = dyn_cast<DotOp>(user);
-      if (dot && dot.getLhs() == related[i] &&
-          dot.getDeclaration().issuer == target::Issuer::Warpgroup)
-        return dot;
+      if (std::optional<Layout> layout = layoutAsOperand(related[i], user))
+        return layout;
       if (tile::isLanewise(user) || isa<tile::MaskOp>(user))
         related.insert(user->getResult(0));
     }
@@ -142,9 +160,9 @@ LayoutInference::LayoutInference(gpu::GPUFuncOp kernel,
 
   // What is reduced beside a matmul is read and converted once for both.
   for (auto reduce : collect<tile::ReduceOp>(kernel))
-    if (DotOp dot = findMatmulOfSource(reduce.getInput()))
+    if (std::optional<Layout> layout = findOperandOfSource(reduce.getInput()))
       suggested[reduce.getInput()] =
-          LayoutAttr::get(kernel.getContext(), dot.getOperandLayout(0));
+          LayoutAttr::get(kernel.getContext(), *layout);
 
   // A matmul's layout should win wherever it reaches, so it goes first.
   propagate(/*settle=*/false);

@@ -1,5 +1,6 @@
 // Gives rings the stages that shared memory has room for.
 
+#include "SlicedMatmuls.h"
 #include "StageStores.h"
 #include "Workload.h"
 #include "kiln/Dialect/Tile/Transforms/DeadOps.h"
@@ -10,9 +11,12 @@
 #include "kiln/Dialect/Warp/Analysis/MmaRole.h"
 #include "kiln/Dialect/Warp/Analysis/Registers.h"
 #include "kiln/Dialect/Warp/Analysis/SharedMemory.h"
+#include "kiln/Dialect/Warp/Analysis/Streamer.h"
 #include "kiln/Dialect/Warp/Transforms/Passes.h"
 #include "kiln/Layout/Fragments.h"
+#include "kiln/Target/Costs.h"
 
+#include <cmath>
 #include <map>
 
 using namespace mlir;
@@ -163,13 +167,16 @@ public:
 
   bool fits() const { return measureShared(kernel) <= limit; }
 
-  /// Shrinks the budget so that `blocks` fit on an SM, if what has been handed
-  /// out allows it and `agrees` does.
-  void divide(int64_t blocks, const target::Limits &limits,
-              function_ref<bool()> agrees) {
-    int64_t share = limits.sharedPerSm / blocks - limits.sharedReserved;
+  /// Shrinks the budget, if what has been handed out allows it and `agrees`
+  /// does.
+  void shrink(int64_t share, function_ref<bool()> agrees) {
     if (share < limit && measureShared(kernel) <= share && agrees())
       limit = share;
+  }
+  /// The same, so that `blocks` fit on an SM.
+  void divide(int64_t blocks, const target::Limits &limits,
+              function_ref<bool()> agrees) {
+    shrink(limits.sharedPerSm / blocks - limits.sharedReserved, agrees);
   }
 
   /// Deepens the rings in turn, up to `depth` and to what each can use.
@@ -210,6 +217,21 @@ private:
   gpu::GPUFuncOp kernel;
   int64_t limit;
 };
+
+/// A streamer keeps a small multiple of the bytes in flight that would just
+/// cover the latency of memory. More would only hold up the loads that the
+/// kernel ahead is waiting for.
+void boundLoading(gpu::GPUFuncOp kernel, const target::Costs &costs) {
+  constexpr double kMargin = 1.8;
+  double bytes = kMargin * costs.memoryRate * costs.loadLatency;
+  for (auto ring : kernel.getOps<RingOp>()) {
+    int64_t stages = std::max<int64_t>(
+        std::llround(bytes / static_cast<double>(ring.getStageBytes())), 2);
+    if (ring->hasAttr(kSteadyAttr) && std::cmp_less(stages, ring.getStages()))
+      ring->setAttr(kMostLoadingAttr,
+                    Builder(kernel).getI64IntegerAttr(stages));
+  }
+}
 
 LogicalResult sizeRings(gpu::GPUFuncOp kernel,
                         const target::Architecture &target) {
@@ -253,6 +275,11 @@ LogicalResult sizeRings(gpu::GPUFuncOp kernel,
     budget.divide(2, target.limits, [&] {
       return halveRegisters(kernel, target, 2 * kRegisterStep);
     });
+  // The rest is for the next kernel that streams, and a small one between them.
+  if (!hint && hasSteadyRing(kernel) &&
+      target.has(target::Capability::DependentLaunch))
+    budget.shrink(target.limits.sharedPerSm * 7 / 16,
+                  [&] { return halveRegisters(kernel, target, 0); });
   // Blocks without matmuls need few registers, and hide each other's prologues.
   int64_t threads = getComputeThreads(kernel);
   int64_t most =
@@ -266,6 +293,8 @@ LogicalResult sizeRings(gpu::GPUFuncOp kernel,
   budget.addSlot(stores);
   budget.deepen(outer, 2);
   budget.deepen(inner, kMostHintedStages);
+  if (slicesAllMatmuls(kernel))
+    boundLoading(kernel, target::costsOf(target));
 
   for (StoreOp store : stores)
     if (store.getSlots() == 0)

@@ -2,7 +2,6 @@
 
 #include "Copies.h"
 #include "StagingBuffers.h"
-#include "kiln/Dialect/Fusion/IR/Attributes.h"
 #include "kiln/Dialect/Tile/Transforms/DeadOps.h"
 #include "kiln/Dialect/Tile/Transforms/Overlap.h"
 #include "kiln/Dialect/Tile/Transforms/Queries.h"
@@ -10,6 +9,7 @@
 #include "kiln/Dialect/Warp/Analysis/Channels.h"
 #include "kiln/Dialect/Warp/Analysis/Kernel.h"
 #include "kiln/Dialect/Warp/Analysis/Matmuls.h"
+#include "kiln/Dialect/Warp/Analysis/Streamer.h"
 #include "kiln/Dialect/Warp/Transforms/Passes.h"
 
 using namespace mlir;
@@ -85,10 +85,9 @@ bool isSmall(tile::LoadOp load) {
   return bitsOf(load) <= kSmallBits;
 }
 
-/// Whether a fused kernel could make the load during earlier phases.
-bool isSteady(StagedLoad staged) {
-  return staged.byProducer &&
-         staged.load.getTensor().getDefiningOp()->hasAttr(fusion::kSteadyAttr);
+bool isStreamed(const StagedLoad &staged) {
+  return staged.byProducer && staged.engine == Engine::Tma &&
+         suitsStreamer(staged.load);
 }
 
 /// Whether a producer's threads gather the same few rows of two tensors, as for
@@ -106,7 +105,8 @@ bool gatherAlike(StagedLoad a, StagedLoad b) {
 bool canJoin(ArrayRef<StagedLoad> group, const StagedLoad &next) {
   const StagedLoad &first = group.front();
   if (first.load->getBlock() != next.load->getBlock() ||
-      first.byProducer != next.byProducer || isSteady(first) != isSteady(next))
+      first.byProducer != next.byProducer ||
+      isStreamed(first) != isStreamed(next))
     return false;
   if (!first.matmul || !next.matmul || (next.byProducer && isSmall(next.load)))
     return !straddleLoop(first.load, next.load);
@@ -231,8 +231,8 @@ void stage(gpu::GPUFuncOp kernel, Group &group) {
   ChannelOp channel =
       createChannel(kernel, b.getLoc(), buffers,
                     group.front().byProducer ? kProducer : 0, /*reader=*/0);
-  if (isSteady(group.front()))
-    channel.getRing()->setAttr(fusion::kSteadyAttr, b.getUnitAttr());
+  if (isStreamed(group.front()))
+    channel.getRing()->setAttr(kSteadyAttr, b.getUnitAttr());
   createFill(b, channel, group);
   auto wait = WaitOp::create(
       b, SmallVector<Type>(buffers.begin(), buffers.end()), channel);

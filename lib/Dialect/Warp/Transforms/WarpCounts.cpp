@@ -3,7 +3,6 @@
 #include "WarpCounts.h"
 
 #include "Workload.h"
-#include "kiln/Dialect/Fusion/IR/Attributes.h"
 #include "kiln/Dialect/Tile/Transforms/Queries.h"
 #include "kiln/Dialect/Warp/Analysis/Decision.h"
 #include "kiln/Dialect/Warp/Analysis/Kernel.h"
@@ -149,20 +148,9 @@ int64_t chooseWarps(gpu::GPUFuncOp kernel, const target::Architecture &target,
                       : warpsForMatmuls(matmuls, chained);
   if (unit == kWarpsPerGroup && suitsTwoSmallBlocks(kernel))
     warps = unit;
-  // A phase has one block on an SM, whose warps are there in any case.
-  bool isPhase = kernel->getParentOp()->hasAttr(fusion::kPhaseAttr);
-  if (isPhase && matmuls.empty())
+  // A block that has its SM to itself needs more warps to hide their latency.
+  if (target.limits.blocksPerSm == 1 && matmuls.empty())
     warps = std::max(warps, warpsFor(mostLanes(kernel), 8));
-  // It finds its operands loaded already, and then waits for shared
-  // memory. Warps without a fragment of their own would read them all again.
-  if (isPhase && target.has(target::Capability::Tma) && !matmuls.empty() &&
-      !chained) {
-    int64_t area = 0;
-    for (MatmulShape matmul : matmuls)
-      area = std::max(area, matmul.getPaddedArea());
-    warps = std::min(warps,
-                     divideCeilSigned(area, kFragmentRows * kFragmentColumns));
-  }
   // A kernel with matmuls may need a warpgroup for its producer.
   int64_t most = target.limits.threadsPerBlock / kWarpSize;
   if (!matmuls.empty())

@@ -10,10 +10,7 @@ namespace kiln::fusion {
 
 inline constexpr llvm::StringLiteral kKernelAttr = "fusion.kernel";
 inline constexpr llvm::StringLiteral kPhaseAttr = "fusion.phase";
-inline constexpr llvm::StringLiteral kSteadyAttr = "fusion.steady";
-inline constexpr llvm::StringLiteral kStreamerAttr = "fusion.streamer";
 inline constexpr llvm::StringLiteral kBaseAttr = "fusion.base";
-inline constexpr llvm::StringLiteral kInFlightAttr = "fusion.in_flight";
 inline constexpr llvm::StringLiteral kProgressAttr = "fusion.progress";
 inline constexpr llvm::StringLiteral kOtherwiseAttr = "fusion.otherwise";
 

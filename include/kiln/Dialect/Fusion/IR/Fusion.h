@@ -28,8 +28,8 @@ llvm::SmallVector<PhaseOp> phasesOf(mlir::Operation *kernel);
 /// computes the value, which may then change from one step to the next.
 mlir::BlockArgument asInvariant(mlir::Value value);
 
-/// The role of a phase's kernel that runs ahead, or 0 if none does.
-int64_t streamerOf(mlir::gpu::GPUFuncOp kernel);
+/// The arguments for tensor maps that the kernels of a phase share.
+size_t countTensorMaps(PhaseOp phase);
 
 /// Records on the kernel that runs a loop alone why the loop is not fused.
 void recordRefusal(mlir::gpu::GPUFuncOp single, const llvm::Twine &reason);

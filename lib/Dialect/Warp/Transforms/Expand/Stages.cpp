@@ -11,6 +11,7 @@
 #include "Expansion.h"
 #include "kiln/Dialect/Tile/Transforms/Queries.h"
 #include "kiln/Dialect/Warp/Analysis/Channels.h"
+#include "kiln/Dialect/Warp/Analysis/Streamer.h"
 
 using namespace mlir;
 
@@ -142,6 +143,42 @@ Values Pipeliner::advanceCopies(const Prefetch &prefetch, ValueRange ahead) {
   return branch.getResults();
 }
 
+/// Moves a prologue that loads steady tensors above the ops that wait for the
+/// kernel ahead. It passes no loop, so no other use of its ring, and only waits
+/// for all copies.
+void startEarly(BarrierOp barrier, scf::ForOp prologue) {
+  if (!isSteady(prologue))
+    return;
+  Operation *first = nullptr;
+  for (Operation *op = barrier; op && !isLoop(op); op = op->getPrevNode()) {
+    if (op->getNumRegions() > 0 && !tile::isMovable(op))
+      break;
+    if (!isSteady(op) || (first && isa<AcquireOp>(op)))
+      first = op;
+  }
+  if (!first)
+    return;
+  SetVector<Operation *> moved;
+  moved.insert(prologue);
+  for (size_t i = 0; i < moved.size(); ++i) {
+    for (Value input : findInputs(moved[i])) {
+      Operation *source = input.getDefiningOp();
+      if (!source || source->getBlock() != first->getBlock() ||
+          source->isBeforeInBlock(first))
+        continue;
+      if (!tile::isMovable(source) || !isSteady(source))
+        return;
+      moved.insert(source);
+    }
+  }
+  moved.insert(barrier);
+  for (Operation *op = first, *next = nullptr; !moved.empty(); op = next) {
+    next = op->getNextNode();
+    if (moved.remove(op))
+      op->moveBefore(first);
+  }
+}
+
 Values Pipeliner::fillFirstStages(const Prefetch &prefetch) {
   scf::ForOp counted = loop.getCounted();
   Value first = counted ? counted.getLowerBound()
@@ -156,7 +193,7 @@ Values Pipeliner::fillFirstStages(const Prefetch &prefetch) {
     copies.push_back(initial[carried.getArgNumber()]);
 
   // Slower warps may still be reading the ring from its last use.
-  BarrierOp::create(b);
+  auto barrier = BarrierOp::create(b);
   Value end = b.createOrFold<arith::AddIOp>(first, lead);
   auto prologue =
       scf::ForOp::create(b, first, end, stride, copies, [](auto &&...) {});
@@ -166,6 +203,7 @@ Values Pipeliner::fillFirstStages(const Prefetch &prefetch) {
                                prologue.getRegionIterArgs());
   fill(prefetch, ahead);
   scf::YieldOp::create(b, advanceCopies(prefetch, ahead));
+  startEarly(barrier, prologue);
   return prologue.getResults();
 }
 

@@ -22,8 +22,9 @@ static bool canLagFragments(DotOp dot) {
          wait->getBlock() == dot->getBlock() &&
          !ringOf(wait.getChannel()).hasMbarriers() &&
          instruction.issuer == target::Issuer::Warp &&
-         instruction.trustedTerms == 0 && dot.getScales().empty() &&
-         !dot.getLhsOrigin() && !dot.getRhsOrigin() &&
+         dot.getType().getRank() == 2 && instruction.trustedTerms == 0 &&
+         dot.getScales().empty() && !dot.getLhsOrigin() &&
+         !dot.getRhsOrigin() &&
          std::cmp_greater_equal(dot.getDepth(), 2 * instruction.depth) &&
          layoutOf(dot).countRegisters() <= kMostAccumulators &&
          goesStraightRound(dot, dot);

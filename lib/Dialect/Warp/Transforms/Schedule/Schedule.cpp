@@ -7,6 +7,7 @@
 #include "kiln/Dialect/Warp/Analysis/Kernel.h"
 #include "kiln/Dialect/Warp/Analysis/MmaRole.h"
 #include "kiln/Dialect/Warp/Analysis/Registers.h"
+#include "kiln/Dialect/Warp/Analysis/Streamer.h"
 #include "kiln/Dialect/Warp/Transforms/Passes.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -35,7 +36,8 @@ bool RegisterBudget::allows(const Step &step, const Step &before,
 /// A warpgroup that gathers with `cp.async` also issues all TMA copies, since
 /// the registers of a further warpgroup would be the consumers' loss. Otherwise
 /// one thread serves all rings, except that a paged ring gets a warp of its
-/// own, whose page table and many boxes then hold up no other. An MMA role
+/// own, whose page table and many boxes then hold up no other. So do the
+/// steady rings together, which then wait for no earlier kernel. An MMA role
 /// comes last.
 static SmallVector<int64_t> assignRoles(gpu::GPUFuncOp kernel) {
   SmallVector<int64_t> warps = {getComputeWarps(kernel)};
@@ -59,6 +61,16 @@ static SmallVector<int64_t> assignRoles(gpu::GPUFuncOp kernel) {
         std::ssize(warps) + (hasMmaRole ? 1 : 0) > layout::kWarpsPerGroup)
       continue;
     ring.setFiller(warps.size());
+    warps.push_back(1);
+  }
+  SmallVector<RingOp> steady, others;
+  for (RingOp ring : rings)
+    if (ring.getFiller() == 1)
+      (ring->hasAttr(kSteadyAttr) ? steady : others).push_back(ring);
+  if (!steady.empty() && !others.empty() &&
+      std::ssize(warps) <= layout::kWarpsPerGroup) {
+    for (RingOp ring : steady)
+      ring.setFiller(warps.size());
     warps.push_back(1);
   }
   for (RingOp ring : rings) {
@@ -221,7 +233,10 @@ void schedule(gpu::GPUFuncOp kernel, const target::Architecture &target) {
       scalars.producer > kLeastProducerRegisters)
     wanted = std::min(wanted, budget.limit);
   RegisterShares shares = shareRegisters(kernel, target, wanted);
-  if (warps.size() == 1 || !shares.rebalanced)
+  // Registers that a streaming kernel leaves unused let the next one start.
+  if (warps.size() == 1 || !shares.rebalanced ||
+      (hasSteadyRing(kernel) &&
+       wanted <= countLaunchRegisters(kernel, target.limits)))
     return;
   SmallVector<int64_t> registers(warps.size(), shares.producer);
   registers.front() = shares.consumer;

@@ -51,7 +51,7 @@ static Ladder listSizes(gpu::GPUFuncOp kernel, const tile::OpenSize &open,
   Ladder sizes;
   if (isAccumulatorAxis) {
     // Wide tiles are stored in too many boxes unless they are multiples of 32.
-    sizes = {16, 32, 48, 64, 80, 96, 112, 128, 160, 192, 224, 256};
+    sizes = {8, 16, 32, 48, 64, 80, 96, 112, 128, 160, 192, 224, 256};
     // The few tilings of a general variant must each suit many sizes.
     if (request.isGeneral)
       sizes = powersOfTwo(16, 256);
@@ -65,9 +65,8 @@ static Ladder listSizes(gpu::GPUFuncOp kernel, const tile::OpenSize &open,
     });
   } else if (depth > 0) {
     int64_t line = std::max(vector * kLineBytes / 16, 2 * depth);
-    sizes = powersOfTwo(
-        readsWholeLines ? line : line / 2,
-        std::clamp<int64_t>(4 * line, 128, std::max<int64_t>(line, 256)));
+    sizes = powersOfTwo(readsWholeLines ? line : line / 2,
+                        std::max<int64_t>(line, 512));
   } else if (vector > 0) {
     sizes = powersOfTwo(2 * vector, kLongestRow);
     // Rows of 3, 5 or 7 times a power of two are common, and fill these better.

@@ -2,6 +2,7 @@
 
 #include "Cost.h"
 
+#include "../SlicedMatmuls.h"
 #include "../Workload.h"
 #include "kiln/Dialect/Tile/Transforms/Queries.h"
 #include "kiln/Dialect/Warp/Analysis/Accesses.h"
@@ -127,7 +128,9 @@ double Predictor::timeOfOperands(tile::DotOp dot) const {
   MatmulShape shape = tiling.shapeOf(dot, request.target);
   auto area = static_cast<double>(shape.getPaddedArea());
   double lines = 2 * std::sqrt(area * static_cast<double>(footprint.warps));
-  if (shape.issuer == Issuer::Warpgroup)
+  if (suitsSlices({shape.rows, shape.columns}))
+    lines = static_cast<double>(shape.rows + shape.columns);
+  else if (shape.issuer == Issuer::Warpgroup)
     lines =
         area / (layout::kFragmentRows * layout::kWarpsPerGroup) +
         (findCopyableLoad(dot.getLhs()) ? static_cast<double>(shape.rows) : 0);

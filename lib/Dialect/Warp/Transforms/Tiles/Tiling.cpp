@@ -2,12 +2,14 @@
 
 #include "Tiling.h"
 
+#include "../SlicedMatmuls.h"
 #include "kiln/Dialect/Tile/Transforms/DeadOps.h"
 #include "kiln/Dialect/Tile/Transforms/Queries.h"
 #include "kiln/Dialect/Warp/Analysis/Kernel.h"
 #include "kiln/Dialect/Warp/Analysis/Loop.h"
 #include "kiln/Dialect/Warp/Analysis/Matmuls.h"
 #include "kiln/Dialect/Warp/Analysis/Registers.h"
+#include "kiln/Dialect/Warp/Analysis/Streamer.h"
 #include "kiln/Dialect/Warp/Transforms/Passes.h"
 #include "kiln/Target/Occupancy.h"
 
@@ -23,6 +25,7 @@ namespace kiln::warp {
 static constexpr int64_t kScalarRegisters = 24;
 /// Past this, a further stage hides nothing.
 static constexpr int64_t kMostStages = 8;
+static constexpr int64_t kLongestStep = 256;
 /// The most elements of one tile that a thread without matmuls can work on.
 static constexpr int64_t kMostLanes = 32;
 
@@ -36,6 +39,8 @@ MatmulShape Tiling::shapeOf(tile::DotOp dot,
                             const target::Architecture &target) const {
   SmallVector<int64_t> shape = shapeOf(dot.getResult());
   target::Issuer issuer = findFastestInstruction(dot, target).issuer;
+  if (issuer == target::Issuer::Warpgroup && suitsSlices(shape))
+    issuer = target::Issuer::Warp;
   MatmulShape plain{issuer, shape[0], shape[1], findOutermostLoop(dot)};
   MatmulShape swapped{issuer, shape[1], shape[0], plain.loop};
   int64_t gain = form->isChained ? 2 : 1;
@@ -140,6 +145,12 @@ std::optional<Footprint> estimateFootprint(const Tiling &tiling,
         tiling.sizes.contains(written[1]) &&
         shape.getPaddedArea() > shape.rows * shape.columns)
       return std::nullopt;
+    // Only warps that share K gain from a longer step.
+    Value lhs = dot.getLhs();
+    if (tiling.sizes.lookup(tile::shapeOf(lhs.getType()).back()) >
+            kLongestStep &&
+        !suitsSlices({shape.rows, shape.columns}))
+      return std::nullopt;
   }
   if (matmuls.empty())
     return estimateWithoutMatmuls(tiling, target.limits);
@@ -221,9 +232,17 @@ std::optional<Footprint> planFootprint(const Tiling &tiling,
   Footprint footprint{
       getComputeWarps(kernel), 1,
       countBlocks(limits, launch.getThreads(), allocated, launch.getShared())};
+  // The room for a second block is the next kernel's.
+  if (streamerOf(kernel))
+    footprint.blocksPerSm = 1;
   for (auto ring : kernel.getOps<RingOp>())
     footprint.stages =
         std::max(footprint.stages, ring.getStagesAttr().getInt());
+  // The weights' latency is the one to hide.
+  for (auto ring : kernel.getOps<RingOp>())
+    if (ring->hasAttr(kSteadyAttr) && ring.getStages() > 2)
+      footprint.stages =
+          std::min(footprint.stages, ring.getStagesAttr().getInt());
   for (auto dot : collect<DotOp>(kernel))
     if (StringRef name = dot.getDeclaration().name;
         !llvm::is_contained(footprint.instructions, name))
