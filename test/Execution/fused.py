@@ -1,7 +1,8 @@
 """A `with fused()` block gives what its loops give one by one, in a single launch."""
 
-# RUN: %python %s sim:sm_90a
+# RUN: env KILN_SIM_SMS=12 %python %s sim:sm_90a
 # RUN: %python %s sim:A100 test_layers
+# RUN: env KILN_SIM_SMS=12 %python %s sim:sm_100a test_layers test_tiles_of_both_kinds_of_matmul
 
 import os
 import re

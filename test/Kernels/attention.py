@@ -82,6 +82,43 @@ def test_paged_decode():
             close(found["o"][b].reshape(8, 1, 128), expected, BF16)
 
 
+def test_append_and_attend():
+    """A sequence in parts, a first token, and a padding row whose page is negative."""
+    q, (k, v) = normal(3, 2, 2, 64, to="bf16"), normal(2, 3, 2, 1, 64, to="bf16")
+    caches, gains = normal(2, 60, 16, 2, 64, to="bf16"), normal(2, 64, to="bf16")
+    table, lengths = rng.permutation(60).reshape(3, 20), np.array([305, 1, 1])
+    table[2] = -1
+    angles = np.arange(320)[:, None] * 10000 ** -(np.arange(32) / 32)
+    found = run(
+        KERNELS / "appending.kiln",
+        "append_and_attend",
+        *defines({"D": 64, "R": 2, "HEAD_NORM": True}),
+        q=q,
+        k=k,
+        v=v,
+        turns=np.stack([np.cos(angles), np.sin(angles)]),
+        k_cache=caches[0],
+        v_cache=caches[1],
+        table=table,
+        lengths=lengths,
+        scale=0.1,
+        head_norms=gains,
+        eps=0.5,
+    )
+
+    def rotate(heads, gain, position):
+        heads = heads * gain / np.sqrt((heads**2).mean(-1, keepdims=True) + 0.5)
+        turned = (heads[..., :32] + 1j * heads[..., 32:]) * np.exp(1j * angles[position])
+        return np.concatenate([turned.real, turned.imag], -1)
+
+    for b, last in enumerate(lengths[:2] - 1):
+        caches[:, table[b, last // 16], last % 16] = rotate(k[b, :, 0], gains[1], last), v[b, :, 0]
+        seen = (each[table[b]].reshape(320, 2, 64)[: last + 1].swapaxes(0, 1) for each in caches)
+        expected = attend(rotate(q[b], gains[0], last).reshape(4, 1, 64), *seen)
+        close(found["o"][b].reshape(4, 1, 64), expected, BF16)
+    close(np.stack([found["k_cache"], found["v_cache"]]), caches, BF16)
+
+
 def test_values_outside_the_window():
     """Each query is spoilt by the NaN and infinite values of its own window, and by no others."""
     options = {"D": 16, "CAUSAL": True, "WINDOW": 3}

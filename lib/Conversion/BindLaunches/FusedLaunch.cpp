@@ -8,6 +8,8 @@
 
 #include "kiln/Dialect/Host/IR/Host.h"
 #include "kiln/Dialect/Warp/Analysis/Kernel.h"
+#include "kiln/Dialect/Warp/Analysis/Loop.h"
+#include "kiln/Dialect/Warp/Analysis/Streamer.h"
 #include "kiln/Target/Costs.h"
 
 using namespace mlir;
@@ -17,11 +19,16 @@ namespace kiln {
 
 /// Alone, a loop without producers has many blocks on an SM, which hide one
 /// another's latency. As a phase its iterations wait in turn, and past this
-/// many that costs more than a launch.
+/// many that costs more than a launch. A second one already does if they are
+/// too short to hold a loop.
 static constexpr int64_t kMostWaves = 2;
 /// The cost model does not see the streamer, so a phase may be predicted to
 /// take this many times as long as its single kernel, and a launch more.
 static constexpr float kMostSlowdown = 1.25;
+/// Single launches stream their weights too, and with better tiles and more
+/// blocks on an SM. Fusing then saves only the host's time, which a kernel
+/// hides if it takes this many times as long as a launch.
+static constexpr double kLaunchesHidden = 2.5;
 
 namespace {
 
@@ -98,15 +105,22 @@ void FusedBinder::compareWithSingle(const Phase &phase, Variant &variant) {
        llvm::zip(given, fusion::PhaseOp(phase.op).getInputs()))
     if (!operand)
       operand = arith::ConstantOp::create(b, b.getZeroAttr(input.getType()));
-  Value launch =
-      real(target::costsOf(target.getArchitecture()).launchTime * 1e6);
-  Value bound = arith::MulFOp::create(b, single->emitLeastTime(b, given),
-                                      real(kMostSlowdown));
+  double launch = target::costsOf(target.getArchitecture()).launchTime * 1e6;
+  Value alone = single->emitLeastTime(b, given);
+  auto isAtMost = [&](Value time, Value bound) -> Value {
+    return arith::CmpFOp::create(b, arith::CmpFPredicate::OLE, time, bound);
+  };
   require(phase,
-          arith::CmpFOp::create(b, arith::CmpFPredicate::OLE,
-                                variant.emitLeastTime(b, given),
-                                arith::AddFOp::create(b, bound, launch)),
+          isAtMost(variant.emitLeastTime(b, given),
+                   arith::AddFOp::create(
+                       b, arith::MulFOp::create(b, alone, real(kMostSlowdown)),
+                       real(launch))),
           "is predicted to be faster alone, with larger tiles or split-K");
+  if (phase.op->getParentOfType<LoopLikeOpInterface>() &&
+      llvm::any_of(single->kernels, warp::streamerOf))
+    require(phase, isAtMost(alone, real(kLaunchesHidden * launch)),
+            "streams its weights alone too, and is long enough to hide the "
+            "time of its launch");
 }
 
 /// Picks the first variant whose conditions hold, and one of its tilings.
@@ -140,7 +154,6 @@ LogicalResult FusedBinder::choose(Phase &phase) {
 
 /// Blocks that no phase has work for would only slow the waits down.
 void FusedBinder::countBlocks(const Phase &phase) {
-  Value most = arith::MulIOp::create(b, capacity, constant(kMostWaves));
   Value isLong = constant(0, 1);
   for (auto [number, each] : llvm::enumerate(phase.kernels)) {
     gpu::GPUFuncOp code = each;
@@ -151,6 +164,12 @@ void FusedBinder::countBlocks(const Phase &phase) {
     wanted = arith::SelectOp::create(b, takes(phase, number),
                                      wanted ? wanted : capacity, constant(0));
     blocks = arith::MaxUIOp::create(b, blocks, wanted);
+    bool hasSteps =
+        llvm::any_of(warp::collect<Operation *>(code), [](Operation *op) {
+          return warp::isLoop(op) && !op->hasAttr(warp::kTilesAttr);
+        });
+    Value most =
+        arith::MulIOp::create(b, capacity, constant(hasSteps ? kMostWaves : 1));
     // A producer works ahead across iterations, and open matmuls have had their
     // time predicted.
     if (code.getOps<warp::RolesOp>().empty() &&
@@ -161,9 +180,8 @@ void FusedBinder::countBlocks(const Phase &phase) {
           arith::CmpIOp::create(b, CmpIPredicate::ugt, wanted, most));
   }
   require(phase, arith::XOrIOp::create(b, isLong, constant(1, 1)),
-          "has more than " + Twine(kMostWaves) +
-              " iterations for each block, and is faster alone, with more "
-              "blocks on an SM");
+          "has too many iterations for each block, and is faster alone, with "
+          "more blocks on an SM");
 }
 
 /// The maps of one kernel if the phase takes it, and for the rest `otherwise`.

@@ -4,7 +4,6 @@
 
 #include "Tcgen05.h"
 #include "kiln/Dialect/Warp/Analysis/Accesses.h"
-#include "kiln/Dialect/Warp/Analysis/Boxes.h"
 #include "kiln/Dialect/Warp/Analysis/Channels.h"
 #include "kiln/Dialect/Warp/Analysis/MmaRole.h"
 
@@ -92,8 +91,7 @@ void copyInBulk(KernelLowering &k, warp::CopyOp op, Buffer buffer,
   Peers peers(k, op.getPeers().value_or(ArrayRef<int64_t>()));
   warp::BufferType type = buffer.type;
   int64_t boxRows = warp::boxRowsOf(op), down = op.countRows() / boxRows;
-  bool isWide = op->hasAttr(warp::kWideAttr);
-  int64_t boxes = isWide ? 1 : type.getRowBytes() / type.getStrip() * down;
+  int64_t boxes = type.getRowBytes() / type.getStrip() * down;
   Value map = chooseMap(k, op, barrier);
   Value full = k.sharedPointer(barrier);
   NVVM::CTAGroupKindAttr pair;
@@ -125,14 +123,9 @@ void copyInBulk(KernelLowering &k, warp::CopyOp op, Buffer buffer,
                 b.getContext(),
                 static_cast<unsigned>(NVVM::NVVMMemorySpace::SharedCluster)),
             k.sharedAddress(offset));
-      Registers coordinates = boxCoordinates(k, op, position);
-      if (isWide)
-        coordinates.push_back(arith::ShRSIOp::create(
-            b, std::exchange(coordinates[0], b.i32(0)),
-            b.i32(llvm::Log2_64(type.getStripElements()))));
       NVVM::CpAsyncBulkTensorGlobalToSharedClusterOp::create(
-          b, target, map, coordinates, full, ValueRange(), peers.mask, Value(),
-          NVVM::TMALoadMode::TILE,
+          b, target, map, boxCoordinates(k, op, position), full, ValueRange(),
+          peers.mask, Value(), NVVM::TMALoadMode::TILE,
           /*isCTAOnly=*/!inCluster, pair, Value());
     });
   }

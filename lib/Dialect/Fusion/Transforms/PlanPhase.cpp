@@ -108,6 +108,22 @@ static bool choosesByStep(PhaseOp phase) {
   return false;
 }
 
+/// A streamer keeps a small multiple of the bytes in flight that would just
+/// cover the latency of memory. More would only hold up the loads that the
+/// current phase is waiting for.
+static void boundLoading(gpu::GPUFuncOp kernel, const target::Costs &costs) {
+  constexpr double kMargin = 2.5;
+  double bytes = kMargin * costs.memoryRate * costs.loadLatency;
+  for (auto ring : kernel.getOps<warp::RingOp>()) {
+    int64_t stages = std::max<int64_t>(
+        std::llround(bytes / static_cast<double>(ring.getStageBytes())), 2);
+    if (ring->hasAttr(warp::kSteadyAttr) &&
+        std::cmp_less(stages, ring.getStages()))
+      ring->setAttr(warp::kMostLoadingAttr,
+                    Builder(kernel).getI64IntegerAttr(stages));
+  }
+}
+
 std::string planPhase(PhaseOp phase, const target::Architecture &target,
                       Planner plan) {
   gpu::GPUModuleOp code = phase.getModule();
@@ -133,6 +149,7 @@ std::string planPhase(PhaseOp phase, const target::Architecture &target,
       return "its tiles need more than the " +
              std::to_string(own.limits.registersPerThread) +
              " registers that a thread of a fused kernel has";
+    boundLoading(kernel, target::costsOf(target));
   }
   if (choosesByStep(phase))
     return "its open tiles would depend on a bound that changes from one step "

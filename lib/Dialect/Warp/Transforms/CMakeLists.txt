@@ -74,6 +74,5 @@ kiln_component(KilnWarpTransforms
   Verify/VerifyPlan.cpp
   WalkOrders.cpp
   WarpCounts.cpp
-  WideBoxes.cpp
   Workload.cpp
   LINK KilnWarpAnalysis)

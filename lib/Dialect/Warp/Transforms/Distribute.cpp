@@ -2,7 +2,6 @@
 
 #include "WalkOrders.h"
 #include "Workload.h"
-#include "kiln/Dialect/Fusion/IR/Attributes.h"
 #include "kiln/Dialect/Tile/IR/DebugOps.h"
 #include "kiln/Dialect/Tile/Transforms/DeadOps.h"
 #include "kiln/Dialect/Tile/Transforms/Queries.h"
@@ -88,12 +87,12 @@ bool isBounded(tile::ParallelOp loop) {
          collect<tile::ParallelOp>(kernel).size() == 1;
 }
 
-/// Whether a bounded loop gets a block for each iteration. A phase gets those
-/// of its fused kernel.
+/// Whether a bounded loop gets a block for each iteration.
 bool getsWholeGrid(tile::ParallelOp loop) {
   auto kernel = cast<gpu::GPUFuncOp>(loop->getParentOp());
+  auto target = kernel->getParentOp()->getAttrOfType<TargetAttr>(kTargetAttr);
   return !loop.getCluster() && !kernel->hasAttr(kPersistentAttr) &&
-         !kernel->getParentOp()->hasAttr(fusion::kPhaseAttr) &&
+         target.getArchitecture().limits.gridX >= kMostBlocks &&
          llvm::none_of(kernel.getOps<RingOp>(),
                        std::mem_fn(&RingOp::hasMbarriers));
 }

@@ -1,8 +1,5 @@
-// Gives a copy a shorter box for the ragged last tile of its tensor, or one
-// wide box in place of many small ones.
+// Gives a copy a shorter box for the ragged last tile of its tensor.
 
-#include "SlicedMatmuls.h"
-#include "WideBoxes.h"
 #include "kiln/Dialect/Warp/Analysis/Accesses.h"
 #include "kiln/Dialect/Warp/Analysis/Kernel.h"
 #include "kiln/Dialect/Warp/Analysis/Loop.h"
@@ -59,10 +56,7 @@ void fitLastBox(CopyOp copy) {
 struct FitLastBoxes : impl::FitLastBoxesBase<FitLastBoxes> {
   void runOnOperation() override {
     auto action = [](gpu::GPUFuncOp kernel, const target::Architecture &) {
-      bool hasLowTiles = slicesAllMatmuls(kernel);
-      for (auto copy : collect<CopyOp>(kernel))
-        if (!hasLowTiles || !widenBox(copy))
-          fitLastBox(copy);
+      kernel.walk(fitLastBox);
       return success();
     };
     if (failed(forEachKernel(getOperation(),

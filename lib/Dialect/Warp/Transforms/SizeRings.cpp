@@ -1,6 +1,5 @@
 // Gives rings the stages that shared memory has room for.
 
-#include "SlicedMatmuls.h"
 #include "StageStores.h"
 #include "Workload.h"
 #include "kiln/Dialect/Tile/Transforms/DeadOps.h"
@@ -14,9 +13,7 @@
 #include "kiln/Dialect/Warp/Analysis/Streamer.h"
 #include "kiln/Dialect/Warp/Transforms/Passes.h"
 #include "kiln/Layout/Fragments.h"
-#include "kiln/Target/Costs.h"
 
-#include <cmath>
 #include <map>
 
 using namespace mlir;
@@ -218,21 +215,6 @@ private:
   int64_t limit;
 };
 
-/// A streamer keeps a small multiple of the bytes in flight that would just
-/// cover the latency of memory. More would only hold up the loads that the
-/// kernel ahead is waiting for.
-void boundLoading(gpu::GPUFuncOp kernel, const target::Costs &costs) {
-  constexpr double kMargin = 1.8;
-  double bytes = kMargin * costs.memoryRate * costs.loadLatency;
-  for (auto ring : kernel.getOps<RingOp>()) {
-    int64_t stages = std::max<int64_t>(
-        std::llround(bytes / static_cast<double>(ring.getStageBytes())), 2);
-    if (ring->hasAttr(kSteadyAttr) && std::cmp_less(stages, ring.getStages()))
-      ring->setAttr(kMostLoadingAttr,
-                    Builder(kernel).getI64IntegerAttr(stages));
-  }
-}
-
 LogicalResult sizeRings(gpu::GPUFuncOp kernel,
                         const target::Architecture &target) {
   tile::ParallelOp hinted;
@@ -293,8 +275,6 @@ LogicalResult sizeRings(gpu::GPUFuncOp kernel,
   budget.addSlot(stores);
   budget.deepen(outer, 2);
   budget.deepen(inner, kMostHintedStages);
-  if (slicesAllMatmuls(kernel))
-    boundLoading(kernel, target::costsOf(target));
 
   for (StoreOp store : stores)
     if (store.getSlots() == 0)

@@ -18,13 +18,6 @@ bool suitsSlices(ArrayRef<int64_t> shape) {
   return longer <= (shorter <= 16 ? 3 : 2) * layout::kFragmentRows;
 }
 
-bool slicesAllMatmuls(gpu::GPUFuncOp kernel) {
-  SmallVector<DotOp> dots = collect<DotOp>(kernel);
-  return !dots.empty() && llvm::all_of(dots, [](DotOp dot) {
-    return dot.getType().getRank() > 2;
-  });
-}
-
 static bool canSlice(DotOp dot, int64_t warps) {
   const target::MatmulInstruction &instruction = dot.getDeclaration();
   int64_t depth = tile::shapeOf(dot.getLhs().getType()).back();

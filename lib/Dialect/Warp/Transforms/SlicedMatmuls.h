@@ -18,9 +18,6 @@ namespace kiln::warp {
 /// Whether a result of this shape is small enough.
 bool suitsSlices(llvm::ArrayRef<int64_t> shape);
 
-/// Whether all matmuls of the kernel are sliced, and there is one.
-bool slicesAllMatmuls(mlir::gpu::GPUFuncOp kernel);
-
 /// Slices the small matmuls whose accumulators go straight round a loop.
 void sliceMatmuls(mlir::gpu::GPUFuncOp kernel);
 

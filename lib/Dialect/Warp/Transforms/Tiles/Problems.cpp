@@ -2,7 +2,6 @@
 
 #include "Problems.h"
 
-#include "kiln/Dialect/Fusion/IR/Attributes.h"
 #include "kiln/Dialect/Warp/Analysis/Kernel.h"
 
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
@@ -32,8 +31,8 @@ struct Spread {
 
 constexpr Spread kTokens = {1, 8192, 1, 65536};
 constexpr Spread kMatmulExtent = {640, 24576, 16, 131072};
-/// Fusing pays only where a phase is short.
-constexpr Spread kFusedTokens = {1, 8, 1, 32}, kFusedRows = {16, 4096};
+/// A target that allows only one wave of blocks is meant for short problems.
+constexpr Spread kFewTokens = {1, 8, 1, 32}, kFewRows = {16, 4096};
 constexpr Spread kStreamedRows = {16, 262144, 1, 1048576};
 constexpr Spread kStreamedExtent = {48, 131072};
 /// A parallel range without tiles, such as a batch or a number of heads.
@@ -90,9 +89,11 @@ Problems::Problems(gpu::GPUFuncOp kernel, double typicalSms, bool hidesBatch) {
   for (auto loop : collect<scf::ForOp>(kernel))
     stepped.add(loop.getUpperBound());
   bool hasMatmuls = !collect<tile::DotOp>(kernel).empty();
-  bool isPhase = kernel->getParentOp()->hasAttr(fusion::kPhaseAttr);
-  Spread tokens = isPhase ? kFusedTokens : kTokens;
-  Spread rows = isPhase ? kFusedRows : kStreamedRows;
+  auto target = kernel->getParentOp()->getAttrOfType<TargetAttr>(kTargetAttr);
+  bool isOneWave =
+      static_cast<double>(target.getArchitecture().limits.gridX) <= typicalSms;
+  Spread tokens = isOneWave ? kFewTokens : kTokens;
+  Spread rows = isOneWave ? kFewRows : kStreamedRows;
 
   std::minstd_rand random; // NOLINT: every build must make the same choice
   for (BlockArgument argument : kernel.getArguments()) {
