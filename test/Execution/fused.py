@@ -140,7 +140,7 @@ def test_single_launches_where_fusing_is_slower_or_impossible():
                 add(x, y, 1)
                 add(y, x, 2)
         """
-    x = rng.integers(0, 9, 64 * 300)
+    x = rng.integers(0, 9, 64 * 400)
     same(run_fused(twice, "f", x=x, launches=2)["x"], x + 3)
     shrinking = """
         def f[N](x: f32[N], y: out[f32[N]]):

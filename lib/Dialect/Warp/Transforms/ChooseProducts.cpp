@@ -38,8 +38,6 @@ StringRef whyNotWarpgroup(tile::DotOp dot) {
   unsigned longer = shape[1] > shape[0] ? 1 : 0;
   if (shape[longer] <= 32)
     return "the tile fills half its rows or less";
-  if (suitsSlices(shape))
-    return "the tile is so small that warps do better to share K";
   // Only `mma.sync` can start on an operand while the rest is being converted.
   if (shape[1 - longer] <= 16 &&
       isa_and_present<tile::ConvertOp>(

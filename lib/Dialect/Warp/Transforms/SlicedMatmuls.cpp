@@ -14,8 +14,7 @@ using namespace mlir;
 namespace kiln::warp {
 
 bool suitsSlices(ArrayRef<int64_t> shape) {
-  auto [shorter, longer] = std::minmax(shape[0], shape[1]);
-  return longer <= (shorter <= 16 ? 3 : 2) * layout::kFragmentRows;
+  return *llvm::max_element(shape) <= 2 * layout::kFragmentRows;
 }
 
 static bool canSlice(DotOp dot, int64_t warps) {

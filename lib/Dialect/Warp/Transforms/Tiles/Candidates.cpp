@@ -66,7 +66,7 @@ static Ladder listSizes(gpu::GPUFuncOp kernel, const tile::OpenSize &open,
   } else if (depth > 0) {
     int64_t line = std::max(vector * kLineBytes / 16, 2 * depth);
     sizes = powersOfTwo(readsWholeLines ? line : line / 2,
-                        std::max<int64_t>(line, 512));
+                        std::max<int64_t>(line, 1024));
   } else if (vector > 0) {
     sizes = powersOfTwo(2 * vector, kLongestRow);
     // Rows of 3, 5 or 7 times a power of two are common, and fill these better.
