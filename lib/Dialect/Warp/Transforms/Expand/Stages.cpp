@@ -11,6 +11,7 @@
 #include "Expansion.h"
 #include "kiln/Dialect/Tile/Transforms/Queries.h"
 #include "kiln/Dialect/Warp/Analysis/Channels.h"
+#include "kiln/Dialect/Warp/Analysis/Kernel.h"
 #include "kiln/Dialect/Warp/Analysis/Streamer.h"
 
 using namespace mlir;
@@ -146,8 +147,10 @@ Values Pipeliner::advanceCopies(const Prefetch &prefetch, ValueRange ahead) {
 /// Moves a prologue that loads steady tensors above the ops that wait for the
 /// kernel ahead. It passes no loop, so no other use of its ring, and only waits
 /// for all copies.
-void startEarly(BarrierOp barrier, scf::ForOp prologue) {
-  if (!isSteady(prologue))
+void startEarly(BarrierOp barrier, scf::ForOp prologue, Operation *loop) {
+  // The operands of an earlier matmul may lie on the same bytes as the ring.
+  auto kernel = loop->getParentOfType<gpu::GPUFuncOp>();
+  if (!isSteady(prologue) || collect<DotOp>(kernel) != collect<DotOp>(loop))
     return;
   Operation *first = nullptr;
   for (Operation *op = barrier; op && !isLoop(op); op = op->getPrevNode()) {
@@ -203,7 +206,7 @@ Values Pipeliner::fillFirstStages(const Prefetch &prefetch) {
                                prologue.getRegionIterArgs());
   fill(prefetch, ahead);
   scf::YieldOp::create(b, advanceCopies(prefetch, ahead));
-  startEarly(barrier, prologue);
+  startEarly(barrier, prologue, loop.getOp());
   return prologue.getResults();
 }
 

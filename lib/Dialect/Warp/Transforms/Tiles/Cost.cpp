@@ -90,6 +90,7 @@ private:
   double timeOnTensorCores(tile::DotOp dot) const;
   double timeOfOperands(tile::DotOp dot) const;
   bool isTransposed() const;
+  bool isSliced() const;
   double countPromotions(tile::DotOp dot) const;
   double timeOfCopy(Operation *access) const;
   double countOperations(Operation *op) const;
@@ -147,6 +148,15 @@ bool Predictor::isTransposed() const {
     return tiling.shapeOf(dot, request.target).rows !=
            tiling.shapeOf(dot.getResult()).front();
   });
+}
+
+bool Predictor::isSliced() const {
+  const Form &form = *tiling.form;
+  return form.hasMatmuls && !form.isChained && !form.splitSteps &&
+         !request.isGeneral && request.target.has(target::Capability::Tma) &&
+         llvm::all_of(collect<tile::DotOp>(tiling.getKernel()), [&](auto dot) {
+           return suitsSlices(tiling.shapeOf(dot.getResult()));
+         });
 }
 
 /// The additions that move a short fp8 accumulator into `f32`.
@@ -399,7 +409,11 @@ Prediction Predictor::run() {
   Formula waves = tiling.form->splitSteps
                       ? cdiv(tiles, countClusters(parts, footprint.blocksPerSm))
                       : cdiv(perSm, footprint.blocksPerSm);
-  Formula busiest = max(max(perSm, waves) * work.busy, waves * work.alone);
+  // The ring of a sliced matmul covers its short epilogue and the next start.
+  Formula hidden =
+      (waves - 1) * (isSliced() ? kMicroseconds * costs.tileTime : 0);
+  Formula busiest =
+      max(max(perSm, waves) * work.busy, waves * work.alone - hidden);
   // The snake evens out the iterations, down to the longest of them.
   if (tiling.form->isUneven && !tiling.form->splitSteps)
     busiest = max(share * max(work.busy, work.alone / footprint.blocksPerSm),
