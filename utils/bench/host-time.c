@@ -40,13 +40,18 @@ static void call_matmul(void) {
       timed_matmul(context, stream, a, b, c, SIDE, SIDE, SIDE, NULL, 0));
 }
 
+static void call_open_matmul(void) {
+  check_status(
+      timed_open_matmul(context, stream, a, b, c, SIDE, SIDE, SIDE, NULL, 0));
+}
+
 /* A launch as a call made it, with its arguments ready. */
 typedef struct {
   CUDA_KERNEL_NODE_PARAMS kernel;
   CUlaunchAttribute cluster;
 } launch;
 
-static launch add_scalar, matmul;
+static launch add_scalar, matmul, open_matmul;
 
 /* The graph owns the arguments, so it is kept. */
 static launch record(void (*call)(void)) {
@@ -80,6 +85,7 @@ static void replay(launch *recorded) {
 
 static void launch_add_scalar(void) { replay(&add_scalar); }
 static void launch_matmul(void) { replay(&matmul); }
+static void launch_open_matmul(void) { replay(&open_matmul); }
 
 static double nanoseconds(void) {
   struct timespec now;
@@ -125,16 +131,19 @@ int main(void) {
   check_status(timed_prepare(context));
   add_scalar = record(call_add_scalar);
   matmul = record(call_matmul);
+  open_matmul = record(call_open_matmul);
 
-  /* The four take turns, so that a slow spell touches them all. */
-  void (*steps[])(void) = {launch_add_scalar, call_add_scalar, launch_matmul,
-                           call_matmul};
-  static double times[4][ROUNDS];
-  double median[4];
+  /* They take turns, so that a slow spell touches them all. */
+  void (*steps[])(void) = {launch_add_scalar,  call_add_scalar,
+                           launch_matmul,      call_matmul,
+                           launch_open_matmul, call_open_matmul};
+  enum { STEPS = sizeof steps / sizeof *steps };
+  static double times[STEPS][ROUNDS];
+  double median[STEPS];
   for (int round = 0; round < ROUNDS; ++round)
-    for (int step = 0; step < 4; ++step)
+    for (int step = 0; step < STEPS; ++step)
       times[step][round] = time_batch(steps[step]);
-  for (int step = 0; step < 4; ++step) {
+  for (int step = 0; step < STEPS; ++step) {
     qsort(times[step], ROUNDS, sizeof(double), ascending);
     median[step] = times[step][ROUNDS / 2];
   }
@@ -144,6 +153,9 @@ int main(void) {
   printf("matmul: call %.0f ns, bare launch %.0f ns, ratio %.3f (%.3f to "
          "add_scalar's bare launch)\n",
          median[3], median[2], median[3] / median[2], median[3] / median[0]);
+  printf("open_matmul: call %.0f ns, bare launch %.0f ns; its dispatch adds "
+         "%.0f ns\n",
+         median[5], median[4], median[5] - median[4] - (median[3] - median[2]));
   check(cuStreamSynchronize(stream));
   check_status(timed_finalize(context));
   return 0;

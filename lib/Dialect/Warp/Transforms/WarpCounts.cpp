@@ -94,12 +94,13 @@ int64_t warpsWithoutMatmuls(gpu::GPUFuncOp kernel, int64_t lanes) {
   bool meet = reduces || transposes;
   // A cluster that holds its rows waits for all its blocks, so an SM should
   // have several of them.
-  bool isSplit =
-      !collect<PartOp>(kernel).empty() && collect<scf::ForOp>(kernel).empty();
-  return std::max({reduces ? 1 : std::min<int64_t>(warpsFor(lanes, 4), 4),
-                   std::min<int64_t>(warpsFor(lanes, meet ? 32 : 16), 8),
-                   std::min<int64_t>(
-                       warpsFor(lanes, transposes || isSplit ? 64 : 32), 16)});
+  if (lanes >= 8192 && !collect<PartOp>(kernel).empty() &&
+      collect<scf::ForOp>(kernel).empty())
+    return std::min<int64_t>(warpsFor(lanes, 64), 8);
+  return std::max(
+      {reduces ? 1 : std::min<int64_t>(warpsFor(lanes, 4), 4),
+       std::min<int64_t>(warpsFor(lanes, meet ? 32 : 16), 8),
+       std::min<int64_t>(warpsFor(lanes, transposes ? 64 : 32), 16)});
 }
 
 /// About how many accumulator elements are live at once. Those of one loop are

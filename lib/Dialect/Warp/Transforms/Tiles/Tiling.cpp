@@ -94,10 +94,9 @@ estimateWithoutMatmuls(const Tiling &tiling, const target::Limits &limits) {
   int64_t lanes = countMostLanes(tiling);
   int64_t warps = warpsWithoutMatmuls(tiling.getKernel(), lanes);
   int64_t threads = warps * kWarpSize;
-  // The blocks of a cluster have half the warps for their largest tiles.
-  bool isHalved =
-      tiling.form->splitSteps && tiling.form->wholeSteps && warps == 8;
-  if (lanes > threads * kMostLanes * (isHalved ? 2 : 1))
+  // The blocks of a cluster that holds its rows have fuller threads.
+  bool isFuller = tiling.form->splitSteps && tiling.form->wholeSteps;
+  if (lanes > threads * kMostLanes * (isFuller ? 2 : 1))
     return std::nullopt;
   return Footprint{warps, 1,
                    countBlocks(limits, threads,
