@@ -25,13 +25,12 @@ class Call:
     # M, N and K, of the tensors and of the tiles.
     sizes: tuple[int, int, int]
     tiles: tuple[int, int, int]
-    split: int = 1
     stages: int = 0
     # Whether the tensors rotate past the L2.
     cold: bool = False
 
     def build(self, kiln: str, target: str, folder: Path) -> Path:
-        hints = {"tiles": dict(zip("mnk", self.tiles, strict=True)), "split": self.split}
+        hints = {"tiles": dict(zip("mnk", self.tiles, strict=True)), "split": 1}
         choice = {
             "entry": "open_matmul",
             "target": target,
@@ -53,7 +52,7 @@ class Call:
         return compare(calls, sets, rounds=21)[""]
 
 
-def plan(sms: int, splits: bool) -> dict[str, tuple[Call | None, Call, float]]:
+def plan(sms: int) -> dict[str, tuple[Call | None, Call, float]]:
     """For each constant: a call, one with more of its kind of work, and how much more."""
     large, thin, tiny = (128, 128, 64), (16, 64, 128), (16, 64, 64)
 
@@ -61,7 +60,7 @@ def plan(sms: int, splits: bool) -> dict[str, tuple[Call | None, Call, float]]:
         m, n, k = call.sizes
         return call, replace(call, sizes=(m, n, 2 * k))
 
-    experiments = {
+    return {
         "matmul_rate": (*deeper(Call((128, 128, 16384), large)), 2 * 128 * 128 * 16384),
         "sustained_matmul_rate": (
             *deeper(Call((4096, 64 * sms, 4096), (128, 256, 64))),
@@ -72,12 +71,7 @@ def plan(sms: int, splits: bool) -> dict[str, tuple[Call | None, Call, float]]:
         "load_rate": (*deeper(Call((16, 64, 32768), thin)), 2 * 80 * 32768),
         "load_latency": (*deeper(Call((16, 64, 16384), tiny, stages=1, cold=True)), 16384 / 64),
         "launch_time": (None, Call((16, 64, 64), tiny), 1),
-        "tile_time": (Call((128, 128 * sms, 64), large), Call((1152, 128 * sms, 64), large), 8),
     }
-    if splits:
-        # The model charges it once, and 0.44 of it for each of the four parts.
-        experiments["split_time"] = (Call((16, 64, 64), tiny), Call((16, 64, 256), tiny, 4), 2.76)
-    return experiments
 
 
 def main() -> None:
@@ -87,7 +81,7 @@ def main() -> None:
     options = parser.parse_args()
     device = torch.cuda.get_device_properties(0)
     sms = device.multi_processor_count
-    experiments = plan(sms, splits=device.major >= 9)
+    experiments = plan(sms)
     calls = list({call for *pair, _ in experiments.values() for call in pair if call})
     with tempfile.TemporaryDirectory() as name, ThreadPoolExecutor() as pool:
         builds = [
