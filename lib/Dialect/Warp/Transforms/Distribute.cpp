@@ -97,6 +97,21 @@ bool getsWholeGrid(tile::ParallelOp loop) {
                        std::mem_fn(&RingOp::hasMbarriers));
 }
 
+/// Where `share` begins in the loop that follows one of `total` iterations.
+/// Most nested loops have none for a given cluster, and cost it no division.
+Value carryOn(Counter &b, Share share, Value total) {
+  auto hasSome = scf::IfOp::create(b, share.first.getType(),
+                                   b.less(share.first, total), true);
+  OpBuilder::InsertionGuard guard(b);
+  b.setInsertionPointToStart(hasSome.thenBlock());
+  Value beyond =
+      b.rem(b.sub(b.sub(total, share.first), b.number(1)), share.step);
+  scf::YieldOp::create(b, b.sub(b.sub(share.step, b.number(1)), beyond));
+  b.setInsertionPointToStart(hasSome.elseBlock());
+  scf::YieldOp::create(b, b.sub(share.first, total));
+  return hasSome.getResult(0);
+}
+
 /// Replaces `loop` by a `for` over a share of its iterations. Gives where that
 /// share begins in a loop that carries on the numbering.
 Value lower(tile::ParallelOp loop, Share share) {
@@ -149,10 +164,7 @@ Value lower(tile::ParallelOp loop, Share share) {
     steps.setUpperBound(before.add(share.first, before.number(1)));
     steps.setStep(before.number(1));
   }
-  Value rest = b.rem(total, share.step);
-  Value next = b.sub(b.pick(b.less(share.first, rest),
-                            b.add(share.first, share.step), share.first),
-                     rest);
+  Value next = carryOn(b, share, total);
   if (nested)
     next = b.pick(b.less(b.number(1), inner.step), steps.getResult(0), next);
 
