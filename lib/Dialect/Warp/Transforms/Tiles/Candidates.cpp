@@ -5,6 +5,8 @@
 #include "kiln/Dialect/Warp/Analysis/Accesses.h"
 #include "kiln/Dialect/Warp/Analysis/Kernel.h"
 #include "kiln/Dialect/Warp/Analysis/Matmuls.h"
+#include "kiln/Dialect/Warp/Analysis/Slice.h"
+#include "kiln/Layout/Fragments.h"
 
 using namespace mlir;
 
@@ -26,6 +28,22 @@ static Ladder powersOfTwo(int64_t lowest, int64_t highest) {
   return sizes;
 }
 
+/// Whether only one operand of `dot` is decoded from numbers of a byte or less,
+/// and has this axis.
+static bool decodesAlong(tile::DotOp dot, int64_t placeholder) {
+  unsigned side = dot.getType().getDimSize(0) == placeholder ? 0 : 1;
+  if (dot.getType().getDimSize(side) != placeholder ||
+      findCopyableLoad(dot->getOperand(side)) ||
+      !findCopyableLoad(dot->getOperand(1 - side)))
+    return false;
+  Slice operand(*dot->getParentRegion());
+  operand.add(dot->getOperand(side));
+  return llvm::any_of(operand.getOps(), [](Operation *op) {
+    auto load = dyn_cast<tile::LoadOp>(op);
+    return load && load.getTensor().getType().getStorageBits() <= 8;
+  });
+}
+
 /// The sizes that suit the uses of an axis.
 static Ladder listSizes(gpu::GPUFuncOp kernel, const tile::OpenSize &open,
                         const Request &request) {
@@ -34,8 +52,12 @@ static Ladder listSizes(gpu::GPUFuncOp kernel, const tile::OpenSize &open,
   bool isAccumulatorAxis = false;
   // WGMMA reads shared memory fastest through the widest swizzle.
   bool readsWholeLines = target.has(target::Capability::Wgmma);
-  int64_t depth = 0;
+  int64_t depth = 0, band = 1;
   for (auto dot : collect<tile::DotOp>(kernel)) {
+    // A decoded operand is the left one. Decoding some of a warpgroup's rows
+    // takes as long as decoding them all.
+    if (readsWholeLines && decodesAlong(dot, placeholder))
+      band = layout::kFragmentRows * layout::kWarpsPerGroup;
     isAccumulatorAxis |=
         llvm::is_contained(dot.getType().getShape(), placeholder);
     if (dot.getLhs().getType().getShape().back() == placeholder)
@@ -61,7 +83,7 @@ static Ladder listSizes(gpu::GPUFuncOp kernel, const tile::OpenSize &open,
       sizes = open.isParallel ? Ladder{64, 128, 192}
                               : Ladder{16, 32, 64, 80, 96, 128};
     llvm::erase_if(sizes, [&](int64_t size) {
-      return size % std::max<int64_t>({depth, vector, 1}) != 0;
+      return size % std::max<int64_t>({depth, vector, band}) != 0;
     });
   } else if (depth > 0) {
     int64_t line = std::max(vector * kLineBytes / 16, 2 * depth);

@@ -42,6 +42,12 @@ static constexpr double kTrafficSavedByPairs = 0.35;
 /// Memory is read in pieces of this many bytes, however few are wanted.
 static constexpr double kBurstBytes = 64;
 
+/// The instructions that widen and scale one code of a block-scaled value.
+static constexpr double kOperationsToDecode = 3.5;
+/// The microseconds that a warpgroup loses in each step, if its matmuls must
+/// end before its elementwise work goes on.
+static constexpr double kStepStall = 0.08;
+
 static Formula fourthPower(Formula x) { return (x * x) * (x * x); }
 
 static double softMax(double a, double b) {
@@ -92,6 +98,7 @@ private:
   bool isTransposed() const;
   bool isSliced() const;
   double countPromotions(tile::DotOp dot) const;
+  double countColumnLoads(tile::LoadOp load) const;
   double timeOfCopy(Operation *access) const;
   double countOperations(Operation *op) const;
   double overlap(double matmuls, double elementwise) const;
@@ -163,12 +170,29 @@ bool Predictor::isSliced() const {
 double Predictor::countPromotions(tile::DotOp dot) const {
   constexpr double kOperationsPerAddition = 2;
   int terms = findFastestInstruction(dot, request.target).trustedTerms;
-  if (terms == 0)
+  if (terms == 0 || (tile::isZero(dot.getAddend()) &&
+                     tiling.shapeOf(dot.getLhs()).back() <= terms))
     return 0;
   int64_t additions =
       tiling.shapeOf(dot, request.target).getPaddedArea() *
       llvm::divideCeilSigned(tiling.shapeOf(dot.getLhs()).back(), terms);
   return kOperationsPerAddition * static_cast<double>(additions);
+}
+
+/// A strided line with an element for each of the accumulator's columns has no
+/// copy. Each thread loads a quarter of it, one element at a time.
+double Predictor::countColumnLoads(tile::LoadOp load) const {
+  constexpr double kOperationsPerLoad = 8;
+  if (load.getCapacities().size() != 1 || isContiguous(load))
+    return 0;
+  bool spansColumns =
+      llvm::any_of(collect<tile::DotOp>(tiling.getKernel()), [&](auto dot) {
+        return dot.getType().getDimSize(isTransposed() ? 0 : 1) ==
+               load.getCapacities().front();
+      });
+  int64_t loads =
+      footprint.warps * layout::kWarpSize * tiling.countLanes(load) / 4;
+  return spansColumns ? kOperationsPerLoad * static_cast<double>(loads) : 0;
 }
 
 /// The consumers copy an unaligned operand themselves, between their matmuls.
@@ -203,12 +227,14 @@ double Predictor::countOperations(Operation *op) const {
     // An accumulator passes through shared memory, and waits there.
     Value moved = isa<tile::LoadOp>(op) ? op->getResult(0) : op->getOperand(0);
     if (tiling.form->hasMatmuls && isa<tile::LoadOp>(op))
-      return 0;
+      return countColumnLoads(cast<tile::LoadOp>(op));
     if (tiling.form->hasMatmuls)
       return lanesOf(moved) *
              (request.isGeneral || isTransposed() ? 10.5 : 6.5);
     return lanesOf(moved) * (request.isGeneral ? 3.5 : 0.5);
   }
+  if (isa<tile::ScaledOp>(op))
+    return kOperationsToDecode * lanesOf(op->getResult(0));
   if (!tile::isLanewise(op) || !tile::isTile(op->getResult(0)))
     return 0;
   bool isSpecial =
@@ -306,6 +332,11 @@ Work Predictor::measure(Block &block, Formula runs) {
                           (1.0 / static_cast<double>(footprint.stages)));
   else
     own.alone = own.busy + (latency + waits);
+  // Without a second block, nothing runs beside a lone warpgroup.
+  if (inLoop && matmuls > 0 && !tiling.form->isChained &&
+      footprint.warps == layout::kWarpsPerGroup &&
+      llvm::any_of(block, llvm::IsaPred<tile::ConvertOp, arith::MulFOp>))
+    own.alone = max(own.alone, matmuls + elementwise + kStepStall);
   own.add(inner, 1);
   return own;
 }
