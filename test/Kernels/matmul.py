@@ -11,6 +11,8 @@ from references import BF16, KERNELS, silu
 MATMUL, QUANTIZED = KERNELS / "matmul.kiln", KERNELS / "quantized.kiln"
 # Hopper sums fp8 products in fewer bits.
 FP8 = 2**-5
+# For entries whose many tilings would be slow to build for each of the targets.
+ONE_TILING = "--max-tilings=1"
 
 
 def test_each_tile_shape():
@@ -62,7 +64,7 @@ def test_fp8():
     found = run(QUANTIZED, "fp8_matmul_rows", x=x, w=w, x_scales=a, w_scales=b)
     close(found["y"], (x * a[:, None]) @ (w.T * b), FP8)
     a, b = normal(70, 3) / 4, normal(2, 3) / 4
-    found = run(QUANTIZED, "fp8_matmul_blocks", x=x, w=w, x_scales=a, w_scales=b)
+    found = run(QUANTIZED, "fp8_matmul_blocks", ONE_TILING, x=x, w=w, x_scales=a, w_scales=b)
     rows, columns = np.ogrid[:136, :272]
     close(found["y"], (x * a[:, columns[0] // 128]) @ (w * b[rows // 128, columns // 128]).T, FP8)
 
@@ -73,7 +75,7 @@ def test_narrow_weights():
         close(run(QUANTIZED, "mixed_matmul", x=x, w=w, scales=scales)["y"], x @ w.T * scales, BF16)
         w, points = rng.integers(0, 16, (72, 160)), rng.integers(0, 16, (2, 72))
         scales, groups = normal(2, 72, to="bf16"), np.arange(160) // 128
-        found = run(QUANTIZED, "int4_matmul", x=x, w=w, scales=scales, points=points)
+        found = run(QUANTIZED, "int4_matmul", ONE_TILING, x=x, w=w, scales=scales, points=points)
         close(found["y"], x @ ((w.T - points[groups]) * scales[groups]), BF16)
 
 
@@ -85,7 +87,7 @@ def test_repacked_weights():
     for m in 5, 40:
         x = normal(m, 672, to="bf16")
         tensors = {"x": x, "w": repacked, "scales": scales, "points": points}
-        found = run(QUANTIZED, "int4_matmul_repacked", **tensors)
+        found = run(QUANTIZED, "int4_matmul_repacked", ONE_TILING, **tensors)
         close(found["y"], x @ ((w.T - points[groups]) * scales[groups]), BF16)
 
 

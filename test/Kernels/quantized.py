@@ -10,7 +10,7 @@ from references import BF16, KERNELS
 MICROSCALED, INTEGERS = KERNELS / "microscaled.kiln", KERNELS / "integers.kiln"
 QUANTIZED, QUANTIZERS = KERNELS / "quantized.kiln", KERNELS / "quantizers.kiln"
 # One for each kernel that the host picks.
-ROWS = 3, 40, 70, 140
+ROWS = 3, 12, 70, 140
 
 
 def test_fp4_weights():
