@@ -223,14 +223,12 @@ void schedule(gpu::GPUFuncOp kernel, const target::Architecture &target) {
   Builder b(kernel);
   kernel->setAttr(kRoleWarpsAttr, b.getDenseI64ArrayAttr(warps));
   // The work between several matmuls has temporaries that the estimate leaves
-  // out. Beyond two WGMMAs, whose tiles must all be in registers at once, that
-  // is worth a producer that spills, unless it would spill the very scalars of
-  // its main loop.
+  // out. Beyond two matmuls, that is worth a producer that spills, unless it
+  // would spill the very scalars of its main loop.
   size_t matmuls = collect<DotOp>(kernel).size();
   int64_t wanted = estimateRegisters(kernel) + deferred +
                    (matmuls > 1 ? 2 * kRegisterStep : 0);
-  if (matmuls <= 2 || !target.has(target::Capability::Wgmma) ||
-      scalars.producer > kLeastProducerRegisters)
+  if (matmuls <= 2 || scalars.producer > kLeastProducerRegisters)
     wanted = std::min(wanted, budget.limit);
   RegisterShares shares = shareRegisters(kernel, target, wanted);
   // Registers that a streaming kernel leaves unused let the next one start.
