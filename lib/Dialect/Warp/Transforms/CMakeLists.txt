@@ -64,6 +64,7 @@ kiln_component(KilnWarpTransforms
   Tiles/Selection.cpp
   Tiles/Split.cpp
   Tiles/Tiling.cpp
+  Tiles/Work.cpp
   Verify/Allocations.cpp
   Verify/HandOvers.cpp
   Verify/Lifetimes.cpp
