@@ -3,10 +3,11 @@
 from functools import partial
 
 import torch
-from families.softmaxes import scores_of
 from plain import beside_triton, tried
 from row import Row, Work, empty, plain_row, random, shuffled
 from triton_peers import pairs
+
+from families.softmaxes import scores_of
 
 
 def decayed_gram(length: int, heads: int) -> Work:

@@ -5,7 +5,9 @@ import triton.language as tl
 
 
 @triton.jit
-def channel_softmax(x: tl.tensor, y: tl.tensor, B: tl.constexpr, P: tl.constexpr, BP: tl.constexpr) -> None:
+def channel_softmax(
+    x: tl.tensor, y: tl.tensor, B: tl.constexpr, P: tl.constexpr, BP: tl.constexpr
+) -> None:
     c = tl.arange(0, 32)[:, None]
     place = (tl.program_id(1) * 21 + c) * P + tl.program_id(0) * BP + tl.arange(0, BP)[None, :]
     logits = tl.load(x + place, c < 21, -float("inf")).to(tl.float32)
@@ -14,7 +16,15 @@ def channel_softmax(x: tl.tensor, y: tl.tensor, B: tl.constexpr, P: tl.constexpr
 
 
 @triton.jit
-def grid_sample(x: tl.tensor, points: tl.tensor, y: tl.tensor, B: tl.constexpr, S: tl.constexpr, P: tl.constexpr, BP: tl.constexpr) -> None:
+def grid_sample(
+    x: tl.tensor,
+    points: tl.tensor,
+    y: tl.tensor,
+    B: tl.constexpr,
+    S: tl.constexpr,
+    P: tl.constexpr,
+    BP: tl.constexpr,
+) -> None:
     b, c = tl.program_id(1), tl.arange(0, 64)[None, :]
     p = b * P + tl.program_id(0) * BP + tl.arange(0, BP)[:, None]
     u, v = tl.load(points + 2 * p), tl.load(points + 2 * p + 1)
@@ -28,7 +38,15 @@ def grid_sample(x: tl.tensor, points: tl.tensor, y: tl.tensor, B: tl.constexpr, 
 
 
 @triton.jit
-def pixel_shuffle(x: tl.tensor, y: tl.tensor, C: tl.constexpr, H: tl.constexpr, W: tl.constexpr, BH: tl.constexpr, BW: tl.constexpr) -> None:
+def pixel_shuffle(
+    x: tl.tensor,
+    y: tl.tensor,
+    C: tl.constexpr,
+    H: tl.constexpr,
+    W: tl.constexpr,
+    BH: tl.constexpr,
+    BW: tl.constexpr,
+) -> None:
     w = tl.program_id(0) * BW + tl.arange(0, BW)[None, :]
     h, c = tl.program_id(1) * BH + tl.arange(0, BH)[:, None], tl.program_id(2)
     pixels = tl.load(x + ((4 * c + h % 2 * 2 + w % 2) * H + h // 2) * W + w // 2)
@@ -36,7 +54,15 @@ def pixel_shuffle(x: tl.tensor, y: tl.tensor, C: tl.constexpr, H: tl.constexpr, 
 
 
 @triton.jit
-def blur(x: tl.tensor, w: tl.tensor, y: tl.tensor, M: tl.constexpr, N: tl.constexpr, BM: tl.constexpr, BN: tl.constexpr) -> None:
+def blur(
+    x: tl.tensor,
+    w: tl.tensor,
+    y: tl.tensor,
+    M: tl.constexpr,
+    N: tl.constexpr,
+    BM: tl.constexpr,
+    BN: tl.constexpr,
+) -> None:
     m = tl.program_id(1) * BM + tl.arange(0, BM)[:, None]
     n = tl.program_id(0) * BN + tl.arange(0, BN)[None, :]
     acc = tl.zeros((BM, BN), tl.float32)
@@ -49,7 +75,16 @@ def blur(x: tl.tensor, w: tl.tensor, y: tl.tensor, M: tl.constexpr, N: tl.conste
 
 
 @triton.jit
-def segment_mean(x: tl.tensor, starts: tl.tensor, y: tl.tensor, B: tl.constexpr, M: tl.constexpr, D: tl.constexpr, BM: tl.constexpr, BD: tl.constexpr) -> None:
+def segment_mean(
+    x: tl.tensor,
+    starts: tl.tensor,
+    y: tl.tensor,
+    B: tl.constexpr,
+    M: tl.constexpr,
+    D: tl.constexpr,
+    BM: tl.constexpr,
+    BD: tl.constexpr,
+) -> None:
     b, d = tl.program_id(1), tl.program_id(0) * BD + tl.arange(0, BD)
     first, stop = tl.load(starts + b), tl.load(starts + b + 1)
     total = tl.zeros((BM, BD), tl.float32)

@@ -7,17 +7,32 @@ from triton_peers.softmaxes import absorb
 
 
 @triton.jit
-def decayed_gram(k: tl.tensor, beta: tl.tensor, decay: tl.tensor, a: tl.tensor, L: tl.constexpr, H: tl.constexpr) -> None:
+def decayed_gram(
+    k: tl.tensor, beta: tl.tensor, decay: tl.tensor, a: tl.tensor, L: tl.constexpr, H: tl.constexpr
+) -> None:
     t, h = tl.arange(0, 64), tl.program_id(0)
     rows = (tl.program_id(1) * 64 + t) * H + h
-    keys, logs = tl.load(k + rows[:, None] * 128 + tl.arange(0, 128)[None, :]), tl.load(decay + rows)
+    keys, logs = (
+        tl.load(k + rows[:, None] * 128 + tl.arange(0, 128)[None, :]),
+        tl.load(decay + rows),
+    )
     gram = tl.dot(keys, keys.T) * tl.exp(logs[:, None] - logs[None, :])
     gram = tl.where(t[:, None] > t[None, :], gram * tl.load(beta + rows)[:, None], 0.0)
     tl.store(a + rows[:, None] * 64 + t[None, :], gram)
 
 
 @triton.jit
-def latent_prefill(q: tl.tensor, k: tl.tensor, rotary: tl.tensor, v: tl.tensor, o: tl.tensor, H: tl.constexpr, S: tl.constexpr, BM: tl.constexpr, BN: tl.constexpr) -> None:
+def latent_prefill(
+    q: tl.tensor,
+    k: tl.tensor,
+    rotary: tl.tensor,
+    v: tl.tensor,
+    o: tl.tensor,
+    H: tl.constexpr,
+    S: tl.constexpr,
+    BM: tl.constexpr,
+    BN: tl.constexpr,
+) -> None:
     first, h = (tl.num_programs(1) - 1 - tl.program_id(1)) * BM, tl.program_id(0)
     m, d, r = first + tl.arange(0, BM), tl.arange(0, 128)[None, :], tl.arange(0, 64)[None, :]
     row = m[:, None] * H + h
@@ -35,7 +50,18 @@ def latent_prefill(q: tl.tensor, k: tl.tensor, rotary: tl.tensor, v: tl.tensor, 
 
 
 @triton.jit
-def token_decode(q: tl.tensor, k: tl.tensor, v: tl.tensor, table: tl.tensor, o: tl.tensor, B: tl.constexpr, G: tl.constexpr, S: tl.constexpr, SLOTS: tl.constexpr, BN: tl.constexpr) -> None:
+def token_decode(
+    q: tl.tensor,
+    k: tl.tensor,
+    v: tl.tensor,
+    table: tl.tensor,
+    o: tl.tensor,
+    B: tl.constexpr,
+    G: tl.constexpr,
+    S: tl.constexpr,
+    SLOTS: tl.constexpr,
+    BN: tl.constexpr,
+) -> None:
     g, b = tl.program_id(0), tl.program_id(1)
     h, d = tl.arange(0, 16)[:, None], tl.arange(0, 128)[None, :]
     own = ((b * G + g) * 8 + h) * 128 + d
@@ -50,7 +76,18 @@ def token_decode(q: tl.tensor, k: tl.tensor, v: tl.tensor, table: tl.tensor, o: 
 
 
 @triton.jit
-def block_rows_matmul(blocks: tl.tensor, starts: tl.tensor, columns: tl.tensor, b: tl.tensor, c: tl.tensor, R: tl.constexpr, BLOCKS: tl.constexpr, K: tl.constexpr, N: tl.constexpr, BN: tl.constexpr) -> None:
+def block_rows_matmul(
+    blocks: tl.tensor,
+    starts: tl.tensor,
+    columns: tl.tensor,
+    b: tl.tensor,
+    c: tl.tensor,
+    R: tl.constexpr,
+    BLOCKS: tl.constexpr,
+    K: tl.constexpr,
+    N: tl.constexpr,
+    BN: tl.constexpr,
+) -> None:
     r, n = tl.program_id(1), tl.program_id(0) * BN + tl.arange(0, BN)[None, :]
     side = tl.arange(0, 64)
     acc = tl.zeros((64, BN), tl.float32)
@@ -61,7 +98,15 @@ def block_rows_matmul(blocks: tl.tensor, starts: tl.tensor, columns: tl.tensor, 
 
 
 @triton.jit
-def kernel_density(x: tl.tensor, points: tl.tensor, density: tl.tensor, M: tl.constexpr, N: tl.constexpr, BM: tl.constexpr, BN: tl.constexpr) -> None:
+def kernel_density(
+    x: tl.tensor,
+    points: tl.tensor,
+    density: tl.tensor,
+    M: tl.constexpr,
+    N: tl.constexpr,
+    BM: tl.constexpr,
+    BN: tl.constexpr,
+) -> None:
     m, d = tl.program_id(0) * BM + tl.arange(0, BM), tl.arange(0, 64)[None, :]
     rows, total = tl.load(x + m[:, None] * 64 + d), tl.zeros((BM,), tl.float32)
     norms = tl.sum(rows * rows, 1)

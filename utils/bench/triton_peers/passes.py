@@ -6,7 +6,15 @@ from triton.language.extra import libdevice
 
 
 @triton.jit
-def chunk_cumsum(dt: tl.tensor, bias: tl.tensor, rates: tl.tensor, sums: tl.tensor, L: tl.constexpr, H: tl.constexpr, BH: tl.constexpr) -> None:
+def chunk_cumsum(
+    dt: tl.tensor,
+    bias: tl.tensor,
+    rates: tl.tensor,
+    sums: tl.tensor,
+    L: tl.constexpr,
+    H: tl.constexpr,
+    BH: tl.constexpr,
+) -> None:
     h = tl.program_id(0) * BH + tl.arange(0, BH)[:, None]
     t = tl.program_id(1) * 256 + tl.arange(0, 256)[None, :]
     steps = tl.log(1 + tl.exp(tl.load(dt + t * H + h).to(tl.float32) + tl.load(bias + h)))
@@ -14,7 +22,14 @@ def chunk_cumsum(dt: tl.tensor, bias: tl.tensor, rates: tl.tensor, sums: tl.tens
 
 
 @triton.jit
-def group_quantize(x: tl.tensor, y: tl.tensor, scales: tl.tensor, M: tl.constexpr, G: tl.constexpr, BM: tl.constexpr) -> None:
+def group_quantize(
+    x: tl.tensor,
+    y: tl.tensor,
+    scales: tl.tensor,
+    M: tl.constexpr,
+    G: tl.constexpr,
+    BM: tl.constexpr,
+) -> None:
     g, m = tl.program_id(0), tl.program_id(1) * BM + tl.arange(0, BM)
     place = (m[:, None] * G + g) * 128 + tl.arange(0, 128)[None, :]
     group = tl.load(x + place).to(tl.float32)
@@ -30,7 +45,16 @@ def sort_rows(x: tl.tensor, y: tl.tensor, M: tl.constexpr, BM: tl.constexpr) -> 
 
 
 @triton.jit
-def adapter_gemv(x: tl.tensor, w: tl.tensor, adapters: tl.tensor, y: tl.tensor, M: tl.constexpr, A: tl.constexpr, K: tl.constexpr, BK: tl.constexpr) -> None:
+def adapter_gemv(
+    x: tl.tensor,
+    w: tl.tensor,
+    adapters: tl.tensor,
+    y: tl.tensor,
+    M: tl.constexpr,
+    A: tl.constexpr,
+    K: tl.constexpr,
+    BK: tl.constexpr,
+) -> None:
     m, r = tl.program_id(0), tl.arange(0, 16)
     rows = w + (tl.load(adapters + m) * 16 + r[:, None]) * K
     acc = tl.zeros((16,), tl.float32)
@@ -41,7 +65,15 @@ def adapter_gemv(x: tl.tensor, w: tl.tensor, adapters: tl.tensor, y: tl.tensor, 
 
 
 @triton.jit
-def laplacian(x: tl.tensor, y: tl.tensor, L: tl.constexpr, M: tl.constexpr, N: tl.constexpr, BM: tl.constexpr, BN: tl.constexpr) -> None:
+def laplacian(
+    x: tl.tensor,
+    y: tl.tensor,
+    L: tl.constexpr,
+    M: tl.constexpr,
+    N: tl.constexpr,
+    BM: tl.constexpr,
+    BN: tl.constexpr,
+) -> None:
     n = tl.program_id(0) * BN + tl.arange(0, BN)[None, :]
     m, i = tl.program_id(1) * BM + tl.arange(0, BM)[:, None], tl.program_id(2)
     place = (i * M + m) * N + n

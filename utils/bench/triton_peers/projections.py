@@ -6,7 +6,18 @@ from triton.language.extra import libdevice
 
 
 @triton.jit
-def gptq_matmul(x: tl.tensor, packed: tl.tensor, scales: tl.tensor, y: tl.tensor, M: tl.constexpr, N: tl.constexpr, K: tl.constexpr, BM: tl.constexpr, BN: tl.constexpr, BK: tl.constexpr) -> None:
+def gptq_matmul(
+    x: tl.tensor,
+    packed: tl.tensor,
+    scales: tl.tensor,
+    y: tl.tensor,
+    M: tl.constexpr,
+    N: tl.constexpr,
+    K: tl.constexpr,
+    BM: tl.constexpr,
+    BN: tl.constexpr,
+    BK: tl.constexpr,
+) -> None:
     m = tl.program_id(0) * BM + tl.arange(0, BM)[:, None]
     n = tl.program_id(1) * BN + tl.arange(0, BN)[None, :]
     acc = tl.zeros((BM, BN), tl.float32)
@@ -19,7 +30,17 @@ def gptq_matmul(x: tl.tensor, packed: tl.tensor, scales: tl.tensor, y: tl.tensor
 
 
 @triton.jit
-def sgemm(a: tl.tensor, b: tl.tensor, c: tl.tensor, M: tl.constexpr, N: tl.constexpr, K: tl.constexpr, BM: tl.constexpr, BN: tl.constexpr, BK: tl.constexpr) -> None:
+def sgemm(
+    a: tl.tensor,
+    b: tl.tensor,
+    c: tl.tensor,
+    M: tl.constexpr,
+    N: tl.constexpr,
+    K: tl.constexpr,
+    BM: tl.constexpr,
+    BN: tl.constexpr,
+    BK: tl.constexpr,
+) -> None:
     m = tl.program_id(0) * BM + tl.arange(0, BM)[:, None]
     n = tl.program_id(1) * BN + tl.arange(0, BN)[None, :]
     acc = tl.zeros((BM, BN), tl.float32)
@@ -31,7 +52,17 @@ def sgemm(a: tl.tensor, b: tl.tensor, c: tl.tensor, M: tl.constexpr, N: tl.const
 
 
 @triton.jit
-def linear_layernorm(x: tl.tensor, w: tl.tensor, residual: tl.tensor, gain: tl.tensor, y: tl.tensor, M: tl.constexpr, K: tl.constexpr, BM: tl.constexpr, BK: tl.constexpr) -> None:
+def linear_layernorm(
+    x: tl.tensor,
+    w: tl.tensor,
+    residual: tl.tensor,
+    gain: tl.tensor,
+    y: tl.tensor,
+    M: tl.constexpr,
+    K: tl.constexpr,
+    BM: tl.constexpr,
+    BK: tl.constexpr,
+) -> None:
     m = tl.program_id(0) * BM + tl.arange(0, BM)[:, None]
     n = tl.arange(0, 256)[None, :]
     acc = tl.zeros((BM, 256), tl.float32)
@@ -45,7 +76,19 @@ def linear_layernorm(x: tl.tensor, w: tl.tensor, residual: tl.tensor, gain: tl.t
 
 
 @triton.jit
-def lstm_cell(x: tl.tensor, w: tl.tensor, c: tl.tensor, h: tl.tensor, kept: tl.tensor, M: tl.constexpr, N: tl.constexpr, K: tl.constexpr, BM: tl.constexpr, BN: tl.constexpr, BK: tl.constexpr) -> None:
+def lstm_cell(
+    x: tl.tensor,
+    w: tl.tensor,
+    c: tl.tensor,
+    h: tl.tensor,
+    kept: tl.tensor,
+    M: tl.constexpr,
+    N: tl.constexpr,
+    K: tl.constexpr,
+    BM: tl.constexpr,
+    BN: tl.constexpr,
+    BK: tl.constexpr,
+) -> None:
     m = tl.program_id(1) * BM + tl.arange(0, BM)[:, None]
     n = tl.program_id(0) * BN + tl.arange(0, BN)[None, :]
     i = tl.zeros((BM, BN), tl.float32)
@@ -63,7 +106,18 @@ def lstm_cell(x: tl.tensor, w: tl.tensor, c: tl.tensor, h: tl.tensor, kept: tl.t
 
 
 @triton.jit
-def planar_conv(x: tl.tensor, w: tl.tensor, y: tl.tensor, B: tl.constexpr, C: tl.constexpr, S: tl.constexpr, F: tl.constexpr, BF: tl.constexpr, BP: tl.constexpr, BC: tl.constexpr) -> None:
+def planar_conv(
+    x: tl.tensor,
+    w: tl.tensor,
+    y: tl.tensor,
+    B: tl.constexpr,
+    C: tl.constexpr,
+    S: tl.constexpr,
+    F: tl.constexpr,
+    BF: tl.constexpr,
+    BP: tl.constexpr,
+    BC: tl.constexpr,
+) -> None:
     p = tl.program_id(0) * BP + tl.arange(0, BP)[None, :]
     f = tl.program_id(1) * BF + tl.arange(0, BF)[:, None]
     b = tl.program_id(2)

@@ -6,7 +6,9 @@ from triton.language.extra import libdevice
 
 
 @triton.jit
-def absorb(top: tl.tensor, total: tl.tensor, acc: tl.tensor, scores: tl.tensor, values: tl.tensor) -> tuple[tl.tensor, tl.tensor, tl.tensor]:
+def absorb(
+    top: tl.tensor, total: tl.tensor, acc: tl.tensor, scores: tl.tensor, values: tl.tensor
+) -> tuple[tl.tensor, tl.tensor, tl.tensor]:
     """The scores are in powers of two."""
     new_top = tl.maximum(top, tl.max(scores, 1))
     weights, fade = tl.exp2(scores - new_top[:, None]), tl.exp2(top - new_top)
@@ -15,7 +17,17 @@ def absorb(top: tl.tensor, total: tl.tensor, acc: tl.tensor, scores: tl.tensor, 
 
 
 @triton.jit
-def softcap_attention(q: tl.tensor, k: tl.tensor, v: tl.tensor, o: tl.tensor, H: tl.constexpr, G: tl.constexpr, S: tl.constexpr, BM: tl.constexpr, BN: tl.constexpr) -> None:
+def softcap_attention(
+    q: tl.tensor,
+    k: tl.tensor,
+    v: tl.tensor,
+    o: tl.tensor,
+    H: tl.constexpr,
+    G: tl.constexpr,
+    S: tl.constexpr,
+    BM: tl.constexpr,
+    BN: tl.constexpr,
+) -> None:
     first, h = (tl.num_programs(1) - 1 - tl.program_id(1)) * BM, tl.program_id(0)
     m, d = first + tl.arange(0, BM), tl.arange(0, 256)[None, :]
     queries = tl.load(q + (h * S + m[:, None]) * 256 + d)
@@ -31,7 +43,17 @@ def softcap_attention(q: tl.tensor, k: tl.tensor, v: tl.tensor, o: tl.tensor, H:
 
 
 @triton.jit
-def differential_attention(q: tl.tensor, k: tl.tensor, v: tl.tensor, weight: tl.tensor, o: tl.tensor, H: tl.constexpr, S: tl.constexpr, BM: tl.constexpr, BN: tl.constexpr) -> None:
+def differential_attention(
+    q: tl.tensor,
+    k: tl.tensor,
+    v: tl.tensor,
+    weight: tl.tensor,
+    o: tl.tensor,
+    H: tl.constexpr,
+    S: tl.constexpr,
+    BM: tl.constexpr,
+    BN: tl.constexpr,
+) -> None:
     m, h = tl.program_id(0) * BM + tl.arange(0, BM)[:, None], tl.program_id(1)
     d, e = tl.arange(0, 64)[None, :], tl.arange(0, 128)[None, :]
     q1, q2 = tl.load(q + (2 * h * S + m) * 64 + d), tl.load(q + ((2 * h + 1) * S + m) * 64 + d)
@@ -49,7 +71,16 @@ def differential_attention(q: tl.tensor, k: tl.tensor, v: tl.tensor, weight: tl.
 
 
 @triton.jit
-def fp8_attention(q: tl.tensor, k: tl.tensor, v: tl.tensor, o: tl.tensor, H: tl.constexpr, S: tl.constexpr, BM: tl.constexpr, BN: tl.constexpr) -> None:
+def fp8_attention(
+    q: tl.tensor,
+    k: tl.tensor,
+    v: tl.tensor,
+    o: tl.tensor,
+    H: tl.constexpr,
+    S: tl.constexpr,
+    BM: tl.constexpr,
+    BN: tl.constexpr,
+) -> None:
     m, h = tl.program_id(0) * BM + tl.arange(0, BM)[:, None], tl.program_id(1)
     d = tl.arange(0, 128)[None, :]
     queries = tl.load(q + (h * S + m) * 128 + d)
@@ -63,7 +94,15 @@ def fp8_attention(q: tl.tensor, k: tl.tensor, v: tl.tensor, o: tl.tensor, H: tl.
 
 
 @triton.jit
-def vector_decode(q: tl.tensor, k: tl.tensor, v: tl.tensor, o: tl.tensor, H: tl.constexpr, S: tl.constexpr, BN: tl.constexpr) -> None:
+def vector_decode(
+    q: tl.tensor,
+    k: tl.tensor,
+    v: tl.tensor,
+    o: tl.tensor,
+    H: tl.constexpr,
+    S: tl.constexpr,
+    BN: tl.constexpr,
+) -> None:
     h, d = tl.program_id(0), tl.arange(0, 128)
     query = tl.load(q + h * 128 + d).to(tl.float32) * 0.08838835
     top, total, acc = -1e30, 0.0, tl.zeros((128,), tl.float32)
@@ -79,7 +118,14 @@ def vector_decode(q: tl.tensor, k: tl.tensor, v: tl.tensor, o: tl.tensor, H: tl.
 
 
 @triton.jit
-def merge_states(parts: tl.tensor, sums: tl.tensor, o: tl.tensor, S: tl.constexpr, M: tl.constexpr, BM: tl.constexpr) -> None:
+def merge_states(
+    parts: tl.tensor,
+    sums: tl.tensor,
+    o: tl.tensor,
+    S: tl.constexpr,
+    M: tl.constexpr,
+    BM: tl.constexpr,
+) -> None:
     m, d = tl.program_id(0) * BM + tl.arange(0, BM)[:, None], tl.arange(0, 128)[None, :]
     top, total = tl.full((BM, 1), -1e30, tl.float32), tl.zeros((BM, 1), tl.float32)
     acc = tl.zeros((BM, 128), tl.float32)

@@ -17,7 +17,18 @@ def triangular_inverse(a: tl.tensor, inverse: tl.tensor, B: tl.constexpr) -> Non
 
 
 @triton.jit
-def selective_scan(x: tl.tensor, dt: tl.tensor, a: tl.tensor, b: tl.tensor, c: tl.tensor, y: tl.tensor, B: tl.constexpr, L: tl.constexpr, C: tl.constexpr, BC: tl.constexpr) -> None:
+def selective_scan(
+    x: tl.tensor,
+    dt: tl.tensor,
+    a: tl.tensor,
+    b: tl.tensor,
+    c: tl.tensor,
+    y: tl.tensor,
+    B: tl.constexpr,
+    L: tl.constexpr,
+    C: tl.constexpr,
+    BC: tl.constexpr,
+) -> None:
     d, n = tl.program_id(0) * BC + tl.arange(0, BC), tl.arange(0, 16)[None, :]
     rates, state = tl.load(a + d[:, None] * 16 + n), tl.zeros((BC, 16), tl.float32)
     for t in range(L):
@@ -29,7 +40,14 @@ def selective_scan(x: tl.tensor, dt: tl.tensor, a: tl.tensor, b: tl.tensor, c: t
 
 
 @triton.jit
-def dequantize_nf4(packed: tl.tensor, table: tl.tensor, scales: tl.tensor, w: tl.tensor, N: tl.constexpr, BN: tl.constexpr) -> None:
+def dequantize_nf4(
+    packed: tl.tensor,
+    table: tl.tensor,
+    scales: tl.tensor,
+    w: tl.tensor,
+    N: tl.constexpr,
+    BN: tl.constexpr,
+) -> None:
     n = tl.program_id(0) * BN + tl.arange(0, BN)
     codes, scale = tl.load(packed + n).to(tl.int32), tl.load(scales + n // 32)
     high, low = tl.load(table + (codes >> 4)) * scale, tl.load(table + (codes & 15)) * scale
@@ -37,7 +55,15 @@ def dequantize_nf4(packed: tl.tensor, table: tl.tensor, scales: tl.tensor, w: tl
 
 
 @triton.jit
-def norm_rotary(x: tl.tensor, gain: tl.tensor, angles: tl.tensor, y: tl.tensor, M: tl.constexpr, H: tl.constexpr, BH: tl.constexpr) -> None:
+def norm_rotary(
+    x: tl.tensor,
+    gain: tl.tensor,
+    angles: tl.tensor,
+    y: tl.tensor,
+    M: tl.constexpr,
+    H: tl.constexpr,
+    BH: tl.constexpr,
+) -> None:
     m, d = tl.program_id(1), tl.arange(0, 128)[None, :]
     place = (m * H + tl.program_id(0) * BH + tl.arange(0, BH)[:, None]) * 128 + d
     heads = tl.load(x + place).to(tl.float32)
@@ -49,7 +75,15 @@ def norm_rotary(x: tl.tensor, gain: tl.tensor, angles: tl.tensor, y: tl.tensor, 
 
 
 @triton.jit
-def greedy_tokens(logits: tl.tensor, counts: tl.tensor, penalty: tl.tensor, tokens: tl.tensor, M: tl.constexpr, V: tl.constexpr, BV: tl.constexpr) -> None:
+def greedy_tokens(
+    logits: tl.tensor,
+    counts: tl.tensor,
+    penalty: tl.tensor,
+    tokens: tl.tensor,
+    M: tl.constexpr,
+    V: tl.constexpr,
+    BV: tl.constexpr,
+) -> None:
     m, best, found = tl.program_id(0), -float("inf"), 0
     for start in range(0, V, BV):
         place = m * V + start + tl.arange(0, BV)
