@@ -6,6 +6,7 @@
 #include "kiln/Dialect/Warp/Analysis/Accesses.h"
 #include "kiln/Dialect/Warp/Analysis/Channels.h"
 #include "kiln/Dialect/Warp/Analysis/MmaRole.h"
+#include "kiln/Dialect/Warp/Analysis/Streamer.h"
 
 using namespace mlir;
 
@@ -85,6 +86,16 @@ static Value chooseMap(KernelLowering &k, warp::CopyOp op, Value barrier) {
   return b.select(isTail, k.scalar(op.getTail()), k.scalar(op.getMap()));
 }
 
+/// Streamed weights are read once, and should not drive the activations and the
+/// code of the kernels round them out of the L2.
+static Value chooseCachePolicy(CodeBuilder &b, warp::CopyOp op) {
+  // The encoding of `evict_first` for all accesses, as CUTLASS passes it.
+  constexpr int64_t kEvictFirst = 0x12F0000000000000;
+  return warp::ringOf(op.getChannel())->hasAttr(warp::kSteadyAttr)
+             ? b.i64(kEvictFirst)
+             : Value();
+}
+
 void copyInBulk(KernelLowering &k, warp::CopyOp op, Buffer buffer,
                 Value barrier) {
   CodeBuilder &b = k.b;
@@ -125,7 +136,7 @@ void copyInBulk(KernelLowering &k, warp::CopyOp op, Buffer buffer,
             k.sharedAddress(offset));
       NVVM::CpAsyncBulkTensorGlobalToSharedClusterOp::create(
           b, target, map, boxCoordinates(k, op, position), full, ValueRange(),
-          peers.mask, Value(), NVVM::TMALoadMode::TILE,
+          peers.mask, chooseCachePolicy(b, op), NVVM::TMALoadMode::TILE,
           /*isCTAOnly=*/!inCluster, pair, Value());
     });
   }
