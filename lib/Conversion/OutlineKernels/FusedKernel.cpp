@@ -275,7 +275,6 @@ Value FusedKernelBuilder::emitLaunch(ArrayRef<gpu::GPUModuleOp> images) {
     for (Phase &phase : phases) {
       auto code = gpu::GPUModuleOp::create(inImage, phase.op.getLoc(),
                                            phase.op.getCode());
-      code->setAttr(fusion::kPhaseAttr, b.getUnitAttr());
       code.getBody()->push_back(phase.kernel.function->clone());
     }
     inImage.insert(function->clone());

@@ -41,7 +41,7 @@ static target::Architecture narrow(target::Architecture target,
   target::Limits &limits = target.limits;
   limits.clusterSize = 1;
   limits.blocksPerSm = 1;
-  limits.gridX = std::llround(target::costsOf(target).smCount);
+  limits.gridX = static_cast<int64_t>(target::costsOf(target).smCount);
   limits.threadsPerBlock =
       (kMostWarps - (hasMatmuls ? 0 : layout::kWarpsPerGroup)) * kWarpSize;
   limits.registersPerThread = countEvenRegisters(limits);

@@ -90,9 +90,8 @@ bool isBounded(tile::ParallelOp loop) {
 /// Whether a bounded loop gets a block for each iteration.
 bool getsWholeGrid(tile::ParallelOp loop) {
   auto kernel = cast<gpu::GPUFuncOp>(loop->getParentOp());
-  auto target = kernel->getParentOp()->getAttrOfType<TargetAttr>(kTargetAttr);
   return !loop.getCluster() && !kernel->hasAttr(kPersistentAttr) &&
-         target.getArchitecture().limits.gridX >= kMostBlocks &&
+         !isLimitedToOneWave(kernel) &&
          llvm::none_of(kernel.getOps<RingOp>(),
                        std::mem_fn(&RingOp::hasMbarriers));
 }

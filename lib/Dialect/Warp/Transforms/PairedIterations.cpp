@@ -3,7 +3,7 @@
 #include "PairedIterations.h"
 
 #include "WalkOrders.h"
-#include "kiln/Dialect/Fusion/IR/Attributes.h"
+#include "Workload.h"
 #include "kiln/Dialect/Tile/Transforms/Overlap.h"
 #include "kiln/Dialect/Tile/Transforms/Queries.h"
 #include "kiln/Dialect/Warp/Analysis/Accesses.h"
@@ -84,7 +84,7 @@ void pairIterations(gpu::GPUFuncOp kernel, const target::Architecture &target,
   // The model of tilings has chosen its width, and a phase's blocks wait for
   // single iterations.
   if (dots.size() != 1 || kernel->hasAttr(kTilingAttr) ||
-      kernel->getParentOp()->hasAttr(fusion::kPhaseAttr))
+      isLimitedToOneWave(kernel))
     return;
   tile::DotOp dot = dots.front();
   auto loop = dyn_cast<tile::ParallelOp>(dot->getParentOp()->getParentOp());

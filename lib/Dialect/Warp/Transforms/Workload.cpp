@@ -8,12 +8,21 @@
 #include "kiln/Dialect/Warp/Analysis/Loop.h"
 #include "kiln/Dialect/Warp/Analysis/Matmuls.h"
 #include "kiln/Dialect/Warp/Analysis/Slice.h"
+#include "kiln/Target/Costs.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
 
 using namespace mlir;
 
 namespace kiln::warp {
+
+bool isLimitedToOneWave(gpu::GPUFuncOp kernel) {
+  target::Architecture target = kernel->getParentOp()
+                                    ->getAttrOfType<TargetAttr>(kTargetAttr)
+                                    .getArchitecture();
+  return static_cast<double>(target.limits.gridX) <=
+         target::costsOf(target).smCount;
+}
 
 static SmallVector<Operation *> collectMatmuls(Operation *root) {
   return llvm::filter_to_vector(collect<Operation *>(root),

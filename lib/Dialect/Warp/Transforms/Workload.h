@@ -10,6 +10,10 @@ namespace kiln::warp {
 /// Marks a kernel whose iterations the GPU deals out, a block for each.
 inline constexpr llvm::StringLiteral kDynamicAttr = "warp.dynamic";
 
+/// Whether the kernel's target limits a grid to one block for each SM, as that
+/// of a fused kernel's phase does. Such a target is meant for short problems.
+bool isLimitedToOneWave(mlir::gpu::GPUFuncOp kernel);
+
 /// The innermost index that shares loads with the last one both ways: one copy
 /// is the same along the one, and another along the other.
 std::optional<size_t> findSharingIndex(tile::ParallelOp loop);

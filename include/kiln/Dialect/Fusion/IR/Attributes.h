@@ -9,7 +9,6 @@
 namespace kiln::fusion {
 
 inline constexpr llvm::StringLiteral kKernelAttr = "fusion.kernel";
-inline constexpr llvm::StringLiteral kPhaseAttr = "fusion.phase";
 inline constexpr llvm::StringLiteral kBaseAttr = "fusion.base";
 inline constexpr llvm::StringLiteral kProgressAttr = "fusion.progress";
 inline constexpr llvm::StringLiteral kOtherwiseAttr = "fusion.otherwise";

@@ -24,11 +24,7 @@ def Fusion_Dialect : Dialect {
     | attribute | on | meaning |
     |---|---|---|
     | `fusion.kernel` | function | it is a fused kernel |
-    | `fusion.phase` | `gpu.module` | it holds the variants and tilings of one phase |
-    | `fusion.steady` | a phase's `tile.view` and `warp.ring` | no phase writes the tensor, or any that fills the ring |
-    | `fusion.streamer` | a phase's kernel | the role that runs ahead of the other phases, if one does |
     | `fusion.base` | a phase's kernel | where its shared memory begins in the block's |
-    | `fusion.in_flight` | a streamer's `warp.ring` | how many of its stages may be loading at once |
     | `fusion.progress` | fused kernel | the place in shared memory that counts the block's finished phases |
     | `fusion.otherwise` | a condition of host code, or a `tile.parallel` | why the loops are launched singly where it is false, or always |
   }];

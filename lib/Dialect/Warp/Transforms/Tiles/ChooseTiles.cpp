@@ -1,9 +1,9 @@
 // Replaces each kernel that has open sizes by a few tilings and their chooser.
 
 #include "../Variants.h"
+#include "../Workload.h"
 #include "Selection.h"
 
-#include "kiln/Dialect/Fusion/IR/Attributes.h"
 #include "kiln/Dialect/Warp/Analysis/Kernel.h"
 #include "kiln/Dialect/Warp/Transforms/Passes.h"
 #include "kiln/Target/Costs.h"
@@ -31,7 +31,7 @@ size_t countAllowedTilings(gpu::GPUFuncOp kernel, const Form &form) {
                 : form.hasMatmuls ? kMostTilings
                                   : kMostStreamingTilings;
   // A fused kernel holds all tilings of all its phases.
-  if (kernel->getParentOp()->hasAttr(fusion::kPhaseAttr))
+  if (isLimitedToOneWave(kernel))
     most = kMostPhaseTilings;
   if (kernel->hasAttr(kGeneralAttr) || kernel->hasAttr(kRaggedAttr))
     most = std::min(most / 4, kMostFallbackTilings);

@@ -2,6 +2,7 @@
 
 #include "Problems.h"
 
+#include "../Workload.h"
 #include "kiln/Dialect/Warp/Analysis/Kernel.h"
 
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
@@ -31,7 +32,7 @@ struct Spread {
 
 constexpr Spread kTokens = {1, 8192, 1, 65536};
 constexpr Spread kMatmulExtent = {640, 24576, 16, 131072};
-/// A target that allows only one wave of blocks is meant for short problems.
+/// For a target that is limited to one wave of blocks.
 constexpr Spread kFewTokens = {1, 8, 1, 32}, kFewRows = {16, 4096};
 constexpr Spread kStreamedRows = {16, 262144, 1, 1048576};
 constexpr Spread kStreamedExtent = {48, 131072};
@@ -89,9 +90,7 @@ Problems::Problems(gpu::GPUFuncOp kernel, double typicalSms, bool hidesBatch) {
   for (auto loop : collect<scf::ForOp>(kernel))
     stepped.add(loop.getUpperBound());
   bool hasMatmuls = !collect<tile::DotOp>(kernel).empty();
-  auto target = kernel->getParentOp()->getAttrOfType<TargetAttr>(kTargetAttr);
-  bool isOneWave =
-      static_cast<double>(target.getArchitecture().limits.gridX) <= typicalSms;
+  bool isOneWave = isLimitedToOneWave(kernel);
   Spread tokens = isOneWave ? kFewTokens : kTokens;
   Spread rows = isOneWave ? kFewRows : kStreamedRows;
 
