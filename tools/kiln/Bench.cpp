@@ -262,6 +262,7 @@ random, and rotates through enough copies that it does not stay in L2.
 Parameters are given as for kiln run. A size may be a list, as in M=1,16,128.)",
           .options = measuringOptions(
               {{"--tuning", "FILE", "build with what kiln tune chose", true},
+               kMaxTilingsOption,
                {"--json", "", "write one line of JSON for each call"}}),
           .examples = {"kiln bench matmul.kiln M=4096 N=4096 K=4096",
                        "kiln bench matmul.kiln M=1,16,128 N=14336 K=4096 -D "
