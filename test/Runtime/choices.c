@@ -1,10 +1,10 @@
 // A remembered choice of tiling is the one that the cost model made for just
 // those sizes, also once others have taken its place in the table.
 //
-// RUN: kiln build %S/Inputs/rows.kiln -o %t.d --target sm_80 --max-tilings 6
-// RUN: %program -lrows && %t
+// RUN: kiln build %S/Inputs/widths.kiln -o %t.d --target sm_80 --max-tilings 6
+// RUN: %program -lwidths && %t
 
-#include "rows.h"
+#include "widths.h"
 
 #include "harness.h"
 
@@ -17,11 +17,11 @@ static void note(void *name, const char *kernel) {
 int main(void) {
   new_context(0);
   CUstream stream = new_stream();
-  rows_context *context;
+  widths_context *context;
   const char *launched = NULL;
-  OK(rows_init(&context));
-  OK(rows_prepare(context));
-  OK(rows_watch_launches(context, note, (void *)&launched));
+  OK(widths_init(&context));
+  OK(widths_prepare(context));
+  OK(widths_watch_launches(context, note, (void *)&launched));
 
   static float ones[WIDTHS * STEP];
   for (int i = 0; i < WIDTHS * STEP; ++i)
@@ -35,11 +35,11 @@ int main(void) {
     int i = call < WIDTHS ? call : 2 * WIDTHS - 1 - call;
     int width = (i + 1) * STEP;
     float sum = 0;
-    OK(rows_row_sums(context, stream, x, y, 1, width, NULL, 0));
+    OK(widths_row_sums(context, stream, x, y, 1, width, NULL, 0));
     download(stream, &sum, y, sizeof sum);
     REQUIRE(sum == width && (!kernels[i] || kernels[i] == launched));
     kernels[i] = launched;
   }
   REQUIRE(kernels[0] != kernels[WIDTHS - 1]);
-  OK(rows_finalize(context));
+  OK(widths_finalize(context));
 }
