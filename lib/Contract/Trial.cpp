@@ -27,7 +27,11 @@ class Trial {
 public:
   Trial(const Subject &subject, Case call, const Testbed &testbed)
       : subject(subject), parameters(subject.parameters), call(std::move(call)),
-        testbed(testbed) {}
+        testbed(testbed) {
+    // The devices of a testbed have equally many SMs.
+    if (!testbed.devices.empty() && !testbed.devices.front()->trouble())
+      how.multiprocessors = testbed.devices.front()->multiprocessors;
+  }
 
   Trouble makeInputs() {
     texts = describeInputs(subject, call);
@@ -45,7 +49,7 @@ public:
   Trouble interpret() {
     FirstError error(subject.reference->getContext());
     verifier.emplace(resized ? *resized : subject.reference, parameters,
-                     initial, interpreter::Options{.float64 = true});
+                     initial, how);
     if (failed(
             verifier->computeExpected([&](MutableArrayRef<Argument> expected) {
               putInOrder(subject, *verifier, expected);
@@ -170,7 +174,7 @@ private:
         makeArguments(parameters, texts, {call.seed, /*noisyOutputs=*/true});
     if (!plain)
       return;
-    Verifier unedited(subject.reference, parameters, *plain, {.float64 = true});
+    Verifier unedited(subject.reference, parameters, *plain, how);
     if (succeeded(unedited.computeExpected()))
       verifier->takeScales(unedited);
   }
@@ -216,6 +220,7 @@ private:
   const Testbed &testbed;
   std::map<std::string, std::string> texts;
   Arguments initial;
+  interpreter::Options how{.float64 = true};
   int64_t tiling = 0;
   tile::Resizing interpretedSizes;
   OwningOpRef<func::FuncOp> resized;

@@ -294,6 +294,17 @@ Result<std::string> findDevice() {
   return std::to_string(major) + "." + std::to_string(minor);
 }
 
+Result<int64_t> countMultiprocessors(int ordinal) {
+  Driver driver;
+  int device = 0, count = 0;
+  driver.call(KILN_CU(cuDeviceGet), &device, ordinal);
+  driver.call(KILN_CU(cuDeviceGetAttribute), &count,
+              CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, device);
+  if (driver.failure)
+    return *driver.failure;
+  return int64_t{count};
+}
+
 std::optional<Failure> callOnDevice(const DeviceCall &call,
                                     ArrayRef<Parameter> parameters,
                                     llvm::MutableArrayRef<Argument> arguments) {

@@ -103,29 +103,12 @@ static double roundingNoise(double x, double rounded, double tolerance,
                     std::min(std::fabs(x - rounded), step));
 }
 
-/// Whether a scalar is computed from the number of SMs.
-static bool followsDevice(Value scalar) {
-  SetVector<Value> sources;
-  sources.insert(scalar);
-  for (size_t i = 0; i < sources.size(); ++i) {
-    Operation *source = sources[i].getDefiningOp();
-    if (isa_and_present<tile::MultiprocessorsOp>(source))
-      return true;
-    if (source)
-      source->walk(
-          [&](Operation *op) { sources.insert_range(op->getOperands()); });
-  }
-  return false;
-}
-
 /// Whether what `op` rounds depends on the state of a loop whose size is open,
-/// or whose range follows from the number of SMs, as the weights of an online
-/// softmax depend on the maximum so far. A device takes other steps, and so
-/// rounds altogether other numbers.
+/// as the weights of an online softmax depend on the maximum so far. A device
+/// takes other steps, and so rounds altogether other numbers.
 static bool roundsWithOpenSteps(tile::ConvertOp op) {
   auto loop = op->getParentOfType<scf::ForOp>();
-  if (!loop || !(tile::asOpenCount(loop.getUpperBound()) ||
-                 followsDevice(loop.getUpperBound())))
+  if (!loop || !tile::asOpenCount(loop.getUpperBound()))
     return false;
   SetVector<Value> sources;
   sources.insert(op.getInput());

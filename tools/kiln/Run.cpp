@@ -229,6 +229,10 @@ Exit runProgram(const Invocation &invocation, const Request &request) {
   how.findsNan = options.has("--find-nan");
   if (request.devices.empty())
     return runInterpreted(invocation, *entry, *parameters, *initial, how);
+  // The devices of a run have equally many SMs. One that cannot be had is
+  // reported at its call.
+  if (Result<int64_t> count = countMultiprocessors(0))
+    how.multiprocessors = *count;
   Verifier verifier(*entry, *parameters, *initial, how);
   if (request.verifies && failed(verifier.computeExpected()))
     return Exit::Failed;

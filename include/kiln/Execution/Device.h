@@ -16,6 +16,9 @@ std::optional<Failure> useSimulator(llvm::ArrayRef<std::string> names);
 /// The compute capability of the first device, as "9.0", or why there is none.
 Result<std::string> findDevice();
 
+/// The SMs of a device, or why it cannot be had.
+Result<int64_t> countMultiprocessors(int ordinal);
+
 /// How tensors lie in the device's memory.
 struct Placement {
   /// Elements between the rows of each tensor. With any, the call goes through
