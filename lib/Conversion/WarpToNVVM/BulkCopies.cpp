@@ -79,6 +79,10 @@ static Value chooseMap(KernelLowering &k, warp::CopyOp op, Value barrier) {
       b.both(b.less(left, rows),
              b.equal(b.sub(size, k.scalar(op.getSubscripts()[dimension])),
                      b.resize(left, b.getI64Type())));
+  // Rows that lie past the tensor, but within the tile's length, must be zeros.
+  if (!warp::endsWithin(access, dimension))
+    isTail = b.both(isTail, b.less(k.scalar(op.getLengths().front()),
+                                   b.resize(b.add(left, 1), b.getI64Type())));
   b.ptx("@$2 mbarrier.complete_tx.relaxed.cta.shared::cta.b64 [$0], $1;", {},
         {k.sharedAddress(barrier),
          b.mul(b.sub(b.i32(rows), left), op.getBufferType().getRowBytes()),
