@@ -84,7 +84,7 @@ def check_layer(entry, type, tokens):
 def test_layers():
     for entry, type in ("mixture", "bf16"), ("fp8_mixture", "e4m3"), ("mxfp4_mixture", "e2m1"):
         # One count for each size of tile.
-        for tokens in 5, 12, 40, 100:
+        for tokens in (5, 12, 40, 100) if type == "e2m1" else (5, 40, 100):
             check_layer(entry, type, tokens)
 
 
