@@ -222,10 +222,11 @@ LogicalResult keepTilingsFor(ModuleOp program, Targets targets,
     if (!number && !call.takesAnyTiling)
       continue;
     // The first tiling can take any call, and two parts suit any that splits.
-    int64_t parts =
-        number ? *integerOf(choice.results[1])
-        : warp::collect<warp::PartsOp>(choice.kernels.front()).empty() ? 1
-                                                                       : 2;
+    bool isSplit =
+        !warp::collect<warp::PartsOp>(choice.kernels.front()).empty();
+    int64_t parts = isSplit ? 2 : 1;
+    if (number)
+      parts = *integerOf(choice.results[1]);
     number = number.value_or(0);
     gpu::GPUFuncOp first = choice.kernels.front(),
                    kept = choice.kernels[*number];

@@ -6,6 +6,7 @@
 
 #include "kiln/Conversion/HostPasses.h"
 #include "kiln/Dialect/Host/IR/Host.h"
+#include "kiln/Dialect/Warp/Analysis/Kernel.h"
 #include "kiln/Dialect/Warp/Analysis/Streamer.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -26,10 +27,7 @@ public:
   KernelBinder(OpBuilder &builder, gpu::LaunchFuncOp unbound,
                gpu::GPUFuncOp kernel, Value chosenCluster)
       : builder(builder), location(unbound.getLoc()), unbound(unbound),
-        kernel(kernel),
-        isSplit(
-            kernel.walk([](warp::PartsOp) { return WalkResult::interrupt(); })
-                .wasInterrupted()),
+        kernel(kernel), isSplit(!warp::collect<warp::PartsOp>(kernel).empty()),
         chosenCluster(chosenCluster), operands(unbound.getKernelOperands()),
         onHost(builder, kernel, operands) {}
 
