@@ -4,6 +4,7 @@
 #include "kiln/Dialect/Warp/Analysis/Channels.h"
 #include "TensorCopies.h"
 #include "TensorMemory.h"
+#include "kiln/Dialect/Warp/Analysis/Accesses.h"
 #include "kiln/Dialect/Warp/Analysis/MmaRole.h"
 #include "kiln/Dialect/Warp/Analysis/SharedMemory.h"
 #include "kiln/Dialect/Warp/Analysis/Streamer.h"
@@ -137,6 +138,22 @@ void commitAsRole(KernelLowering &k, Value barrier, warp::RingOp ring) {
   k.asLeader([&] { commitMatmuls(k, barrier, ring.getMulticast()); });
 }
 
+/// An unaligned copy may turn out to need plain stores, which only an arrival
+/// of the thread itself releases.
+void arriveAfterCopies(KernelLowering &k, warp::ChannelOp channel,
+                       Value barrier) {
+  bool mayStore = llvm::any_of(channel->getUsers(), [](Operation *user) {
+    auto copy = dyn_cast<warp::CopyOp>(user);
+    return copy && !copy.getMap() &&
+           warp::vectorOf(copy) < warp::fullVectorOf(copy);
+  });
+  k.b.ptx(Twine("cp.async.mbarrier.arrive") + (mayStore ? "" : ".noinc") +
+              ".shared::cta.b64 [$0];",
+          {}, k.sharedAddress(barrier));
+  if (mayStore)
+    arrive(k, barrier, k.b.integer(k.b.getI1Type(), 1));
+}
+
 int64_t countBytesOfTma(warp::ChannelOp channel) {
   llvm::SmallSetVector<uint64_t, 4> filled;
   for (Operation *user : channel->getUsers())
@@ -263,8 +280,7 @@ void lower(KernelLowering &k, warp::CommitOp op) {
   if (channel.getRing().getTensorMemory())
     commitAsRole(k, cursor.fullBarrier(), channel.getRing());
   else if (channel.usesCpAsync() && channel.getRing().hasMbarriers())
-    k.b.ptx("cp.async.mbarrier.arrive.noinc.shared::cta.b64 [$0];", {},
-            k.sharedAddress(cursor.fullBarrier()));
+    arriveAfterCopies(k, channel, cursor.fullBarrier());
   else if (channel.usesCpAsync())
     NVVM::CpAsyncCommitGroupOp::create(k.b);
   cursor.advance();

@@ -262,7 +262,10 @@ StringRef EngineChooser::whyNoGatherProducer(tile::LoadOp load) {
     return "the target has no mbarriers, or cannot rebalance registers";
   if (!isLarge || getComputeWarps(kernel) % layout::kWarpsPerGroup != 0)
     return "the block is too small to spare a warpgroup";
-  if (vectorOf(load) < fullVectorOf(load))
+  // A producer has too few registers for the elements of an unaligned gather.
+  if (vectorOf(load) < fullVectorOf(load) &&
+      (load.getTensor().getType().getStorageBits() < 8 ||
+       llvm::any_of(load.getSubscripts(), tile::isTile)))
     return kUnaligned;
   // A producer has no scratch area, so its tiles must need no exchange.
   Slice addresses(kernel.getBody(), isBeyondProducer);
@@ -334,24 +337,27 @@ std::optional<StagedLoad> EngineChooser::choose(tile::LoadOp load,
   }
   int64_t bits = load.getTensor().getType().getStorageBits();
   bool endsOnByte = divisorOf(load.getLengths().back()) * bits >= 8;
-  if (decision.require(target, Capability::CpAsync, "cp.async") &&
+  bool isAligned =
+      decision.require(target, Capability::CpAsync, "cp.async") &&
       decision.require(vectorOf(load) == fullVectorOf(load) && endsOnByte,
-                       "cp.async", kUnaligned)) {
-    StringRef obstacle = whyNoGatherProducer(load);
-    bool byProducer =
-        forMatmul && target.has(Capability::Tma) &&
-        decision.require(obstacle.empty(), "a producer", obstacle) &&
-        hasGatherProducer;
+                       "cp.async", kUnaligned);
+  if (!isAligned && !reach.matmul)
+    return direct("nothing can copy it in the background");
+  if (!isAligned && (!target.has(Capability::CpAsync) || bits < 8))
+    return staged(Engine::Registers, false, "ld.global",
+                  "through shared memory");
+  StringRef obstacle = whyNoGatherProducer(load);
+  bool byProducer =
+      forMatmul && target.has(Capability::Tma) &&
+      decision.require(obstacle.empty(), "a producer", obstacle) &&
+      hasGatherProducer;
+  if (isAligned)
     return staged(Engine::CpAsync, byProducer, "cp.async",
                   byProducer ? "by a producer warpgroup" : "");
-  }
-  if (!reach.matmul)
-    return direct("nothing can copy it in the background");
-  if (target.has(Capability::CpAsync) && bits >= 8)
-    return staged(
-        Engine::CpAsync, false, "ld.global",
-        "through shared memory, or cp.async where the rows turn out aligned");
-  return staged(Engine::Registers, false, "ld.global", "through shared memory");
+  return staged(Engine::CpAsync, byProducer, "ld.global",
+                Twine(byProducer ? "by a producer warpgroup, " : "") +
+                    "through shared memory, or cp.async where the rows turn "
+                    "out aligned");
 }
 
 SmallVector<StagedLoad> EngineChooser::run() {

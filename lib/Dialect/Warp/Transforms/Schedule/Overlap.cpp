@@ -236,6 +236,8 @@ StringRef lagMatmuls(Step &step, const RegisterBudget &budget) {
   StringRef obstacle = whyNotAllAsynchronous(*step.getLoop());
   if (!obstacle.empty())
     return obstacle;
+  if (budget.kernel->hasAttr(kGeneralAttr))
+    return "a general variant is not worth a prologue and an epilogue";
   const Step written = step;
   Lag lag(written);
   SmallVector<DotOp> dots = findConsumersMatmuls(*step.getLoop());

@@ -182,10 +182,12 @@ void LoopScheduler::run() {
   step.record();
   describeRings();
   // A matmul that stays in flight must not read registers.
-  // Holding an operand gains less than spilling the scalars would lose.
+  // Holding an operand gains less than spilling the scalars would lose, and
+  // those of a general variant all have 64 bits.
   RegisterBudget left{budget.kernel, budget.limit - 2 * budget.scalars};
-  if (int64_t held =
-          loop.getOp()->hasAttr(kInFlightAttr) ? 0 : holdOperands(loop, left))
+  bool mayHold = !loop.getOp()->hasAttr(kInFlightAttr) &&
+                 !budget.kernel->hasAttr(kGeneralAttr);
+  if (int64_t held = mayHold ? holdOperands(loop, left) : 0)
     notes.push_back(llvm::formatv("{0} fixed operand held in registers", held));
   notes.erase(llvm::unique(notes), notes.end());
   decision.choose(overlap, llvm::join(notes, "; "));
@@ -205,6 +207,8 @@ void schedule(gpu::GPUFuncOp kernel, const target::Architecture &target) {
     budget.limit -= kRegisterStep;
   ScalarWords scalars = countScalars(kernel);
   budget.scalars = std::max<int64_t>(scalars.consumer - kUniformWords, 0);
+  // Scheduling may cut a matmul in two.
+  size_t matmuls = collect<DotOp>(kernel).size();
   // Inner blocks go first, since they matter most and may add ops to the outer.
   SmallVector<Block *> blocks;
   kernel.walk([&](Block *block) { blocks.push_back(block); });
@@ -225,7 +229,6 @@ void schedule(gpu::GPUFuncOp kernel, const target::Architecture &target) {
   // The work between several matmuls has temporaries that the estimate leaves
   // out. Beyond two matmuls, that is worth a producer that spills, unless it
   // would spill the very scalars of its main loop.
-  size_t matmuls = collect<DotOp>(kernel).size();
   int64_t wanted = estimateRegisters(kernel) + deferred +
                    (matmuls > 1 ? 2 * kRegisterStep : 0);
   if (matmuls <= 2 || scalars.producer > kLeastProducerRegisters)
