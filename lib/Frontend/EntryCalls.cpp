@@ -90,11 +90,28 @@ LogicalResult Evaluator::inferSizes(const Function &function,
             solve(emit, symbolic->expression, found, entry, frame->locals);
     }
   }
-  for (const Declaration &size : entry.sizes)
-    if (!frame->locals.contains(size.name))
-      return emit.error() << "the size '" << size.name << "' of '" << entry.text
-                          << "' does not follow from the tensors; pass it as '"
-                          << size.name << "=...'";
+  return success();
+}
+
+/// A define such as `-D M=64` names the size of every entry that has an `M`. In
+/// a call it yields to another constant, which it cannot have been meant for.
+LogicalResult Evaluator::settleSize(const Function &function,
+                                    const Declaration &size, bool isGiven) {
+  Object fixed = TRY(fixedSize(function, size));
+  auto found = frame->locals.find(size.name);
+  bool isKnown = found != frame->locals.end();
+  if (!isKnown && fixed.isNone())
+    return emit.error() << "the size '" << size.name << "' of '"
+                        << function.definition->text
+                        << "' does not follow from the tensors; pass it as '"
+                        << size.name << "=...'";
+  if (fixed.isNone() || (isKnown && found->second.as<Number>() &&
+                         !function.overrides.contains(size.name)))
+    return success();
+  if (isGiven)
+    TRY(require(TRY(binary(emit, Operator::Equal, found->second, fixed)),
+                "'" + size.name + "' was fixed at " + spell(fixed)));
+  frame->locals[size.name] = fixed;
   return success();
 }
 
@@ -157,21 +174,17 @@ LogicalResult Evaluator::bindEntry(const Function &function,
                           << name << "'";
 
   for (auto [size, given] : llvm::zip(entry.sizes, sizes)) {
-    Object fixed = TRY(fixedSize(function, size));
     if (given && !isInteger(*given))
       return emit.error() << "the size '" << size.name
                           << "' is an integer scalar, not " << describe(*given);
-    if (given && !fixed.isNone())
-      TRY(require(TRY(binary(emit, Operator::Equal, *given, fixed)),
-                  "'" + size.name + "' was fixed at " + spell(fixed)));
-    if (!fixed.isNone())
-      frame->locals[size.name] = fixed;
-    else if (given)
+    if (given)
       frame->locals[size.name] =
           given->as<Number>() ? *given
                               : Object(emit.convert(*given, Element::I64));
   }
   TRY(inferSizes(function, values));
+  for (auto [size, given] : llvm::zip(entry.sizes, sizes))
+    TRY(settleSize(function, size, given.has_value()));
 
   std::vector<Object> types = TRY(evaluateSignature(entry));
   for (auto [parameter, type, value] : llvm::zip(entry.names, types, values))

@@ -141,6 +141,8 @@ private:
 
   // EntryCalls.cpp
   mlir::LogicalResult bindEntry(const Function &function, Arguments arguments);
+  mlir::LogicalResult settleSize(const Function &function,
+                                 const Declaration &size, bool isGiven);
   mlir::LogicalResult inferSizes(const Function &function,
                                  llvm::ArrayRef<std::optional<Object>> values);
   mlir::LogicalResult bindParameter(const Declaration &parameter,

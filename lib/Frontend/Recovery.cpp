@@ -255,7 +255,11 @@ bool Recovery::recover() {
         site.statement->kind == Statement::Import)
       continue;
     addAssigned(*site.statement, tainted[site.function]);
-    *site.statement = {Statement::Pass, site.statement->location};
+    // What follows a `return` must stay out of its reach.
+    bool returns =
+        site.statement->kind == Statement::Return && site.statement->value;
+    *site.statement = {returns ? Statement::Return : Statement::Pass,
+                       site.statement->location};
     removed.insert(site.statement);
     hasChanged = true;
   }

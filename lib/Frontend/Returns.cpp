@@ -319,7 +319,8 @@ private:
     TRY(evaluator.spend());
     Object value;
     if (statement.kind == Statement::Return)
-      value = TRY(evaluator.evaluate(*statement.value));
+      value = statement.value ? TRY(evaluator.evaluate(*statement.value))
+                              : Object();
     else if (statement.kind == Statement::If && mayReturn(statement))
       value = TRY(evaluator.evaluateCondition(*statement.value));
     else
