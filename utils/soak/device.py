@@ -30,6 +30,8 @@ class Job:
     library: Path
     problems: int
     runs: int
+    # How many elements past an aligned address each input begins.
+    skew: int
 
 
 class Status(ctypes.Structure):
@@ -80,9 +82,10 @@ class Device:
     def copy(self, to: int, source: int, size: int) -> None:
         self.call("cuMemcpyDtoD_v2", c_uint64(to), c_uint64(source), c_size_t(size))
 
-    def upload(self, values: NDArray[Any], size: int, cleanup: ExitStack) -> int:
+    def upload(self, values: NDArray[Any], size: int, cleanup: ExitStack, skew: int = 0) -> int:
         """Repeats the values until they fill `size` bytes."""
-        address, data = self.allocate(size, cleanup), values.tobytes()
+        offset = skew * values.itemsize
+        address, data = self.allocate(offset + size, cleanup) + offset, values.tobytes()
         self.call("cuMemcpyHtoD_v2", c_uint64(address), data, c_size_t(filled := len(data)))
         while filled < size:
             self.copy(address + filled, address, min(filled, size - filled))
@@ -133,6 +136,7 @@ class Device:
                     encode(np.load(job.folder / f"{tensor.name}.npy"), tensor.type),
                     size(tensor, batch),
                     cleanup,
+                    job.skew,
                 )
                 for tensor in program.tensors
             }

@@ -82,9 +82,17 @@ def parse_options() -> argparse.Namespace:
     return options
 
 
+def choose_kind(seed: int, options: argparse.Namespace) -> str:
+    return options.kind or {5: "chains", 9: "chains", 13: "splits"}.get(seed % 16, "loops")
+
+
 def write_program(seed: int, options: argparse.Namespace) -> Program:
-    kind = options.kind or {5: "chains", 9: "chains", 13: "splits"}.get(seed % 16, "loops")
-    return KINDS[kind](seed, options.simulated)
+    return KINDS[choose_kind(seed, options)](seed, options.simulated)
+
+
+def choose_skew(seed: int, options: argparse.Namespace) -> int:
+    """Unaligned inputs send a call to the general variant. A fused kernel has none."""
+    return 1 << seed % 3 if seed % 7 == 6 and choose_kind(seed, options) != "chains" else 0
 
 
 class Soak:
@@ -147,7 +155,7 @@ class Soak:
         done = self.kiln("run", folder / "soak.kiln", *words, "--on", "cpu", "-o", folder)
         return done.stderr or f"exit status {done.returncode}" if done.returncode else ""
 
-    def try_target(self, program: Program, folder: Path, target: str) -> tuple[str, str]:
+    def try_target(self, program: Program, folder: Path, target: str, skew: int) -> tuple[str, str]:
         built, removed = folder / target, folder / f"{target}.removed"
         documents = ["--target-dir", str(self.folder)] if target == TMA_MMA else []
         # Without PTX there are no line tables to compile either.
@@ -155,12 +163,13 @@ class Soak:
         words = ["-o", str(built), "--target", target, *documents, *brief]
         words += ["--max-tilings", str(program.tilings)] * (program.tilings > 0)
         mark = str(removed) if self.options.without_fence else ""
-        done = self.kiln("build", folder / "soak.kiln", *words, REMOVED=mark)
+        unaligned = "1" if skew else ""
+        done = self.kiln("build", folder / "soak.kiln", *words, REMOVED=mark, UNALIGNED=unaligned)
         if done.returncode:
             return "no room" if NO_ROOM.search(done.stderr) else "not compiled", done.stderr
         if self.options.without_fence and not removed.exists():
             return "no fence", ""
-        job = Job(program, folder, built / "libsoak.so", self.problems, self.options.runs)
+        job = Job(program, folder, built / "libsoak.so", self.problems, self.options.runs, skew)
         worker = self.idle.get()
         try:
             return worker.run(job, self.options.timeout)
@@ -179,7 +188,7 @@ class Soak:
             verdict, details = (
                 ("not interpreted", refusal)
                 if refusal
-                else self.try_target(program, folder, target)
+                else self.try_target(program, folder, target, choose_skew(seed, self.options))
             )
             verdicts.append(verdict)
             if verdict not in ("passed", *UNTRIED):

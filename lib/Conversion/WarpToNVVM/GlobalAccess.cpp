@@ -323,8 +323,15 @@ void lower(KernelLowering &k, tile::StoreOp op) {
   GlobalAccess access(k, op, k.threadPosition(layout));
   int64_t vector = vectorIn(layout, op);
   Vectors vectors;
-  for (size_t i = 0; i < values.size(); i += vector)
-    vectors.push_back(k.b.pack(ArrayRef(values).slice(i, vector)));
+  // Lone 16-bit floats are still rounded in pairs, as `pack` does.
+  bool isPaired = vector == 1 && values.size() % 2 == 0 && k.usesWgmma() &&
+                  values.front().getType().isFloat(16);
+  int64_t packed = isPaired ? 2 : vector;
+  for (size_t i = 0; i < values.size(); i += packed) {
+    vectors.push_back(k.b.pack(ArrayRef(values).slice(i, packed)));
+    if (isPaired)
+      vectors.push_back({k.b.shr(vectors.back().front(), 16)});
+  }
   access.store(k.isOwner(layout), offsetsOfVectors(layout, vector), vector,
                vectors);
 }

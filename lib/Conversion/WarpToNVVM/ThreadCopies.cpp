@@ -4,6 +4,7 @@
 
 #include "GlobalAccess.h"
 #include "kiln/Dialect/Warp/Analysis/Accesses.h"
+#include "kiln/Dialect/Warp/Analysis/Channels.h"
 
 #include "llvm/Support/SaveAndRestore.h"
 
@@ -24,6 +25,13 @@ static int64_t pieceBytesOf(warp::CopyOp op) {
 
 namespace {
 
+enum class Means : uint8_t {
+  Registers,
+  CpAsync,
+  /// The same, where no vector reaches past the end of its row.
+  WholeCpAsync,
+};
+
 /// Copies the vectors of `layout`, counted from `position`, one at a time. That
 /// is all of the copy's layout, `whole`, or a part of its registers.
 class VectorCopier {
@@ -39,15 +47,16 @@ public:
 
   ArrayRef<Coordinates> getOffsets() const { return offsets; }
 
-  void copy(const Coordinates &offset, bool asynchronous) {
-    if (!asynchronous)
+  void copy(const Coordinates &offset, Means means) {
+    if (means == Means::Registers)
       return storeShared(k, writes(offset), target(offset), bytes,
                          source.loadExactly(offset, vector));
     // What `cp.async` does not read, it fills with zeros. Its last operand is a
     // count of bytes to read, or a predicate that says to read none.
     Value exists = source.exists(offset), limit = b.bitXor(exists, 1);
-    if (warp::wholeVectorOf(op) < vector ||
-        warp::divisorOf(op.getLengths().back()) < vector) {
+    if (means != Means::WholeCpAsync &&
+        (warp::wholeVectorOf(op) < vector ||
+         warp::divisorOf(op.getLengths().back()) < vector)) {
       Value lanes = b.min(source.remaining(offset), vector);
       limit = b.select(exists, b.div(b.mul(lanes, bytes), vector), b.i32(0));
     }
@@ -117,28 +126,29 @@ static void deferVectors(KernelLowering &k, warp::CopyOp op, Buffer buffer) {
                                                k.threadPosition(layout),
                                                warp::fullVectorOf(op));
   for (const Coordinates &offset : copier->getOffsets())
-    k.deferCopy(
-        [copier, offset] { copier->copy(offset, /*asynchronous=*/true); });
+    k.deferCopy([copier, offset] { copier->copy(offset, Means::CpAsync); });
 }
 
 /// The same in a loop, which leaves the accumulators their registers.
 static void copyInSteps(KernelLowering &k, warp::CopyOp op, Buffer buffer,
-                        const Layout &layout, int64_t vector,
-                        bool asynchronous) {
-  /// Enough loads in flight to hide latency.
-  constexpr int64_t kElementsAtOnce = 32;
+                        const Layout &layout, int64_t vector, Means means) {
   Position position = k.threadPosition(layout);
   auto copy = [&](const Layout &some, const Position &from) {
     VectorCopier copier(k, op, buffer, layout, some, from, vector);
     for (const Coordinates &offset : copier.getOffsets())
-      copier.copy(offset, asynchronous);
+      copier.copy(offset, means);
   };
   // A gather's subscripts are in registers, which a loop cannot index.
   if (cast<tile::AccessOpInterface>(*op).getGatherRank() > 0)
     return copy(layout, position);
 
   layout::Digits unrolled, rolled;
-  int64_t most = std::max(kElementsAtOnce, vector);
+  // Loads into registers wait for one another, so many must be in flight. A
+  // producer has fewer threads for that, and more registers to spare.
+  bool byProducer = warp::ringOf(op.getChannel()).hasMbarriers();
+  int64_t most = means != Means::Registers
+                     ? 8 * vector
+                     : std::max<int64_t>(byProducer ? 64 : 32, vector);
   for (const Digit &digit : layout::primeDigits(layout.getRegisters()))
     (layout::countOf(unrolled) * digit.size <= most ? unrolled : rolled)
         .push_back(digit);
@@ -152,11 +162,15 @@ static void copyInSteps(KernelLowering &k, warp::CopyOp op, Buffer buffer,
            });
 }
 
-/// A number that is a multiple of a power of two if every row's address is.
+/// A number that is a multiple of a power of two if every row of the tile
+/// begins and ends at such an address.
 static Value mergeRowAddresses(KernelLowering &k, warp::CopyOp op) {
   CodeBuilder &b = k.b;
   tile::ViewOp view = warp::viewOf(op);
-  Value elements = k.scalar(op.getSubscripts().back());
+  Value start = k.scalar(op.getSubscripts().back());
+  Value left = b.sub(k.scalar(view.getDimensions().back()), start);
+  Value elements =
+      b.bitOr(start, b.min(k.scalar(op.getLengths().back()), left));
   for (Value stride : view.getStrides())
     elements = b.bitOr(elements, k.scalar(stride));
   Value address =
@@ -190,12 +204,12 @@ static void copyAsAligned(KernelLowering &k, warp::CopyOp op, Buffer buffer) {
                     : Layout::ofVectors(buffer.type.getShape(),
                                         layout::countOf(layout.getThreads()),
                                         vector),
-                vector, /*asynchronous=*/true);
+                vector, Means::WholeCpAsync);
     b.setInsertionPoint(branch.elseYield());
   }
   // Elements of four bytes or more are always aligned for some `cp.async`.
   if (!mayNarrow || kWidest / full < kNarrowest)
-    copyInSteps(k, op, buffer, layout, full, /*asynchronous=*/false);
+    copyInSteps(k, op, buffer, layout, full, Means::Registers);
 }
 
 void copyByThreads(KernelLowering &k, warp::CopyOp op, Buffer buffer) {
@@ -207,7 +221,7 @@ void copyByThreads(KernelLowering &k, warp::CopyOp op, Buffer buffer) {
     k.forgetThread();
   if (!op.getAsynchronous())
     return copyInSteps(k, op, buffer, op.getLayoutAttr().getValue(), full,
-                       /*asynchronous=*/false);
+                       Means::Registers);
   if (warp::vectorOf(op) == full)
     return deferVectors(k, op, buffer);
   // One unaligned tensor sends a call to the general variant, but not the

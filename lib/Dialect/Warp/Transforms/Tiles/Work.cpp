@@ -135,7 +135,7 @@ double WorkMeter::countColumnLoads(tile::LoadOp load) const {
   return spansColumns ? kOperationsPerLoad * static_cast<double>(loads) : 0;
 }
 
-/// The consumers copy an unaligned operand themselves, between their matmuls.
+/// Threads copy an unaligned operand, at a few instructions for each vector.
 double WorkMeter::timeOfCopy(Operation *access) const {
   constexpr double kOperationsPerByte = 5;
   auto load = dyn_cast<tile::LoadOp>(access);
