@@ -88,6 +88,10 @@ static LogicalResult addResources(ModuleOp planned,
           plan.spillBytes = built.resources.spillStores;
           plan.stackBytes = built.resources.stack;
           plan.sharedBytes += built.resources.staticShared;
+          if (auto shares = built.roleRegisters)
+            for (Role &role : plan.roles)
+              role.registers = &role == &plan.roles.back() ? shares->consumer
+                                                           : shares->producer;
         }
   return success();
 }

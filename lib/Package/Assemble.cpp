@@ -121,34 +121,40 @@ static std::optional<Location> locate(StringRef complaint, StringRef ptx,
   return std::nullopt;
 }
 
-LogicalResult assemble(Image &image, MLIRContext *context,
-                       const ImageOptions &options) {
+std::optional<Failure> runPtxas(Image &image, const ImageOptions &options) {
   Workshop workshop;
   Result<std::string> source = workshop.write("kernels.ptx", image.ptx);
   if (!source)
-    return report(context, source.failure());
+    return source.failure();
   std::vector<std::string> arguments = {
       "-arch", image.architecture.ptxTarget,     "-O3",       "-v",
       "-o",    workshop.pathOf("kernels.cubin"), "-lineinfo", *source};
   if (!options.lineTables)
     arguments.emplace_back("--suppress-debug-info");
   Result<std::string> output = workshop.run(Tool::Ptxas, arguments);
-  if (!output) {
-    StringRef complaint = output.failure().message;
-    if (std::optional<Location> place =
-            locate(complaint, image.ptx, options.sourceNames, context))
-      return emitError(*place)
-             << "for " << image.architecture.name << ", ptxas refuses this: "
-             << complaint.split(" : ").second.split('\n').first.trim();
-    return report(context,
-                  {"for " + image.architecture.name + ", " + complaint.str()});
-  }
+  if (!output)
+    return output.failure();
   Result<std::string> cubin = workshop.read("kernels.cubin");
   if (!cubin)
-    return report(context, cubin.failure());
+    return cubin.failure();
   image.cubin = std::move(*cubin);
   readReport(*output, image);
-  return success();
+  return std::nullopt;
+}
+
+LogicalResult assemble(Image &image, MLIRContext *context,
+                       const ImageOptions &options) {
+  std::optional<Failure> trouble = runPtxas(image, options);
+  if (!trouble)
+    return success();
+  StringRef complaint = trouble->message;
+  if (std::optional<Location> place =
+          locate(complaint, image.ptx, options.sourceNames, context))
+    return emitError(*place)
+           << "for " << image.architecture.name << ", ptxas refuses this: "
+           << complaint.split(" : ").second.split('\n').first.trim();
+  return report(context,
+                {"for " + image.architecture.name + ", " + complaint.str()});
 }
 
 } // namespace kiln::package

@@ -1,5 +1,5 @@
 kiln_component(KilnPackage Assemble.cpp BackEnd.cpp Depfile.cpp Divisions.cpp
-  InvariantOperands.cpp NarrowIndices.cpp Rematerialize.cpp Spills.cpp
+  InvariantOperands.cpp NarrowIndices.cpp Rematerialize.cpp RoleRegisters.cpp Spills.cpp
   FileDirectives.cpp Files.cpp Header.cpp HostObject.cpp Image.cpp Library.cpp Manifest.cpp
   Ptx.cpp PythonBindings.cpp RustBindings.cpp SharedLibrary.cpp SourceNames.cpp Spelling.cpp
   Tools.cpp

@@ -59,19 +59,17 @@ static LogicalResult compileImage(gpu::GPUModuleOp module, Image &image,
   DeviceCode code(image.architecture);
   if (failed(code.compile(modules, options.sourceNames)))
     return failure();
-  Rematerializations plain;
-  for (const Kernel &kernel : image.kernels)
-    plain[kernel.name] = Rematerialization::None;
   MLIRContext *context = module.getContext();
+  if (options.assemble)
+    return assembleWithFewestSpills(image, code, context, options);
+  Remedies plain;
+  for (const Kernel &kernel : image.kernels)
+    plain[kernel.name] = {};
   Result<std::string> ptx = code.emit(plain);
   if (!ptx)
     return report(context, ptx.failure());
   image.ptx = std::move(*ptx);
-  if (!options.assemble)
-    return success();
-  if (failed(assembleWithFewestSpills(image, code, context, options)))
-    return failure();
-  return reportComplaints(image, context, options);
+  return success();
 }
 
 FailureOr<std::vector<Image>> compileImages(ModuleOp program,

@@ -187,13 +187,16 @@ LogicalResult DeviceCode::compile(ArrayRef<gpu::GPUModuleOp> modules,
   return success();
 }
 
-Result<std::string> DeviceCode::emit(const Rematerializations &extents) {
+Result<std::string> DeviceCode::emit(const Remedies &remedies) {
   std::unique_ptr<llvm::Module> module = llvm::CloneModule(*whole);
   for (llvm::Function &kernel : *module) {
-    if (auto extent = extents.find(kernel.getName()); extent != extents.end())
-      rematerialize(kernel, extent->second);
-    else if (kernel.getCallingConv() == llvm::CallingConv::PTX_Kernel)
+    if (auto found = remedies.find(kernel.getName()); found != remedies.end()) {
+      rematerialize(kernel, found->second.extent);
+      if (std::optional<RoleRegisters> shares = found->second.registers)
+        setRoleRegisters(kernel, *shares);
+    } else if (kernel.getCallingConv() == llvm::CallingConv::PTX_Kernel) {
       kernel.deleteBody();
+    }
   }
   llvm::for_each(*module, protectInvariantOperands);
   Result<std::string> ptx =

@@ -1,9 +1,11 @@
 // Assembles an image, and tries again for the kernels that spill.
 //
-// Rematerialization costs instructions, and only ptxas knows whether a kernel
-// needs it. It changes no result, so the plan does not depend on it.
+// A remedy has its costs, and only ptxas knows whether a kernel needs one. None
+// changes a result, so the plan does not depend on them.
 
 #include "Steps.h"
+
+#include "kiln/Dialect/Warp/Analysis/Registers.h"
 
 using namespace mlir;
 
@@ -14,56 +16,150 @@ static bool isImprovement(int64_t spilled, int64_t before) {
   return before > kHarmlessSpill ? spilled < before : spilled == 0;
 }
 
+/// The shares after each consumer has taken up to so many steps of registers
+/// from the producer, or has given them. Nothing if none can move.
+static std::optional<RoleRegisters> trade(RoleRegisters planned,
+                                          const Kernel &kernel, int64_t steps,
+                                          const target::Limits &limits) {
+  int64_t groups = kernel.launch.getThreads() / layout::kGroupThreads - 1;
+  int64_t atLaunch = kernel.resources.registers;
+  int64_t least = std::max(planned.producer / 2 - warp::kRegisterStep,
+                           warp::kLeastProducerRegisters);
+  for (; steps != 0; steps += steps > 0 ? -1 : 1) {
+    int64_t gain = steps * warp::kRegisterStep;
+    RoleRegisters shares{planned.consumer + gain,
+                         planned.producer - gain * groups};
+    if (shares.producer >= least && shares.producer <= atLaunch &&
+        shares.consumer >= atLaunch &&
+        shares.consumer <= limits.registersPerThread)
+      return shares;
+  }
+  return std::nullopt;
+}
+
+namespace {
+
+/// Keeps, for each kernel, the remedy with which it has spilled least.
+class RemedySearch {
+public:
+  RemedySearch(DeviceCode &code, const ImageOptions &options)
+      : code(code), options(options) {}
+
+  /// An image of these kernels with their best remedies, not yet assembled.
+  Result<Image> emit(const Image &like, ArrayRef<Kernel> kernels) {
+    Remedies remedies;
+    for (const Kernel &kernel : kernels)
+      remedies[kernel.name] = best.lookup(kernel.name);
+    return emit(like, remedies);
+  }
+
+  /// Searches for those kernels of an assembled image that it has not seen.
+  /// Gives whether any spills less.
+  bool improve(const Image &image);
+
+private:
+  using Change = function_ref<bool(const Kernel &, Remedy &)>;
+
+  Result<Image> emit(const Image &like, const Remedies &remedies);
+  bool attempt(const Image &image, Change change);
+
+  DeviceCode &code;
+  const ImageOptions &options;
+  Remedies best;
+  /// The bytes that each kernel in the search spills with its best remedy.
+  llvm::StringMap<int64_t> fewest;
+};
+
+} // namespace
+
+Result<Image> RemedySearch::emit(const Image &like, const Remedies &remedies) {
+  Result<std::string> ptx = code.emit(remedies);
+  if (!ptx)
+    return ptx.failure();
+  Image image{.architecture = like.architecture, .ptx = std::move(*ptx)};
+  for (const Kernel &kernel : like.kernels)
+    if (remedies.contains(kernel.name))
+      image.kernels.emplace_back(kernel).roleRegisters =
+          remedies.at(kernel.name).registers;
+  return image;
+}
+
+/// Assembles the kernels that still spill, each as `change` leaves its best
+/// remedy, unless that declines.
+bool RemedySearch::attempt(const Image &image, Change change) {
+  Remedies tried;
+  for (const Kernel &kernel : image.kernels)
+    if (Remedy remedy = best.lookup(kernel.name);
+        fewest.lookup(kernel.name) > 0 && change(kernel, remedy))
+      tried[kernel.name] = remedy;
+  if (tried.empty())
+    return false;
+  // ptxas may refuse a remedy, such as too few registers for a wide WGMMA.
+  Result<Image> trial = emit(image, tried);
+  if (!trial || runPtxas(*trial, options))
+    return false;
+  bool hasImproved = false;
+  for (const Kernel &kernel : trial->kernels) {
+    if (!isImprovement(kernel.resources.spillStores, fewest[kernel.name]) ||
+        countNotes(*trial, kernel) > countNotes(image, kernel))
+      continue;
+    fewest[kernel.name] = kernel.resources.spillStores;
+    best[kernel.name] = tried[kernel.name];
+    hasImproved = true;
+  }
+  return hasImproved;
+}
+
+bool RemedySearch::improve(const Image &image) {
+  fewest.clear();
+  for (const Kernel &kernel : image.kernels)
+    if (best.try_emplace(kernel.name).second)
+      fewest[kernel.name] = kernel.resources.spillStores;
+  bool hasImproved = false;
+  for (auto extent :
+       {Rematerialization::OutsideMainLoops, Rematerialization::Everywhere})
+    hasImproved |= attempt(image, [&](const Kernel &, Remedy &remedy) {
+      remedy.extent = extent;
+      return true;
+    });
+  // ptxas does not say which role spills.
+  for (int64_t steps : {4, -1, -3})
+    hasImproved |= attempt(image, [&](const Kernel &kernel, Remedy &remedy) {
+      std::optional<RoleRegisters> planned = code.roleRegistersOf(kernel.name);
+      remedy.registers =
+          planned && kernel.launch
+              ? trade(*planned, kernel, steps, image.architecture.limits)
+              : std::nullopt;
+      return remedy.registers.has_value();
+    });
+  return hasImproved;
+}
+
 LogicalResult assembleWithFewestSpills(Image &image, DeviceCode &code,
                                        MLIRContext *context,
                                        const ImageOptions &options) {
-  if (failed(assemble(image, context, options)))
-    return failure();
-  Image trial{.architecture = image.architecture};
-  auto assembleTrial = [&](const Rematerializations &extents) {
-    Result<std::string> ptx = code.emit(extents);
-    if (!ptx)
-      return report(context, ptx.failure());
-    if (*ptx == trial.ptx)
-      return success();
-    trial.ptx = std::move(*ptx);
-    return assemble(trial, context, options);
-  };
+  RemedySearch search(code, options);
+  // A remedy makes the whole image compile again. Tilings seldom need one, so
+  // where they are most of the work, the other kernels find theirs first.
+  constexpr size_t kManyTilings = 64;
+  auto others =
+      llvm::filter_to_vector<0>(image.kernels, [](const Kernel &kernel) {
+        return !kernel.function->hasAttr(warp::kTilingAttr);
+      });
+  if (!others.empty() && image.kernels.size() >= others.size() + kManyTilings)
+    if (Result<Image> probe = search.emit(image, others);
+        probe && !runPtxas(*probe, options))
+      search.improve(*probe);
 
-  Rematerializations chosen;
-  llvm::StringMap<int64_t> fewest;
-  for (const Kernel &kernel : image.kernels) {
-    chosen[kernel.name] = Rematerialization::None;
-    fewest[kernel.name] = kernel.resources.spillStores;
-  }
-  bool hasImproved = false;
-  trial.kernels = image.kernels;
-  for (auto extent :
-       {Rematerialization::OutsideMainLoops, Rematerialization::Everywhere}) {
-    Rematerializations tried;
-    for (const Kernel &kernel : image.kernels)
-      if (fewest[kernel.name] > 0)
-        tried[kernel.name] = extent;
-    if (tried.empty())
-      break;
-    if (failed(assembleTrial(tried)))
+  do {
+    Result<Image> whole = search.emit(image, image.kernels);
+    if (!whole)
+      return report(context, whole.failure());
+    image = std::move(*whole);
+    if (failed(assemble(image, context, options)))
       return failure();
-    for (auto [before, kernel] : llvm::zip(image.kernels, trial.kernels)) {
-      if (!tried.contains(kernel.name) ||
-          !isImprovement(kernel.resources.spillStores, fewest[kernel.name]) ||
-          countNotes(trial, kernel) > countNotes(image, before))
-        continue;
-      fewest[kernel.name] = kernel.resources.spillStores;
-      chosen[kernel.name] = extent;
-      hasImproved = true;
-    }
-  }
-  if (!hasImproved)
-    return success();
-  if (failed(assembleTrial(chosen)))
-    return failure();
-  image = std::move(trial);
-  return success();
+  } while (search.improve(image));
+  return reportComplaints(image, context, options);
 }
 
 } // namespace kiln::package

@@ -76,8 +76,18 @@ void protectInvariantOperands(llvm::Function &kernel);
 /// them in registers. A main loop is an innermost loop with matmuls.
 enum class Rematerialization : uint8_t { None, OutsideMainLoops, Everywhere };
 void rematerialize(llvm::Function &kernel, Rematerialization extent);
+
+/// Nothing for a kernel without `setmaxnreg`.
+std::optional<RoleRegisters> readRoleRegisters(llvm::Function &kernel);
+void setRoleRegisters(llvm::Function &kernel, RoleRegisters shares);
+
+/// What is done to a kernel so that it spills less.
+struct Remedy {
+  Rematerialization extent = Rematerialization::None;
+  std::optional<RoleRegisters> registers = {};
+};
 /// For some kernels, by their names in the cubin.
-using Rematerializations = llvm::StringMap<Rematerialization>;
+using Remedies = llvm::StringMap<Remedy>;
 
 /// The kernels of one target, as optimized LLVM IR.
 class DeviceCode {
@@ -87,8 +97,12 @@ public:
   /// Takes the modules of one image and the hand-written ones.
   mlir::LogicalResult compile(llvm::ArrayRef<mlir::gpu::GPUModuleOp> modules,
                               const SourceNames &names);
-  /// The PTX of the kernels that `extents` names.
-  Result<std::string> emit(const Rematerializations &extents);
+  /// The PTX of the kernels that `remedies` names.
+  Result<std::string> emit(const Remedies &remedies);
+  /// What the plan gave a kernel's roles.
+  std::optional<RoleRegisters> roleRegistersOf(llvm::StringRef kernel) const {
+    return readRoleRegisters(*whole->getFunction(kernel));
+  }
 
 private:
   const target::Architecture &architecture;
@@ -108,6 +122,8 @@ inline constexpr int64_t kHarmlessSpill = 96;
 
 /// Runs ptxas, and fills in the cubin, its complaints, and the resources of
 /// each kernel.
+std::optional<Failure> runPtxas(Image &image, const ImageOptions &options);
+/// The same, and reports a failure at its line of the program.
 mlir::LogicalResult assemble(Image &image, mlir::MLIRContext *context,
                              const ImageOptions &options);
 /// How often ptxas has noted that it gave up speed in the kernel.
@@ -117,8 +133,8 @@ mlir::LogicalResult reportComplaints(const Image &image,
                                      mlir::MLIRContext *context,
                                      const ImageOptions &options);
 
-/// Assembles `image`, whose PTX is that of `code`. It replaces the PTX of a
-/// kernel that spills less with some rematerialization.
+/// Gives `image` the PTX of `code`, with a remedy for each kernel that spills
+/// less so. Then assembles it, and reports ptxas's complaints.
 mlir::LogicalResult assembleWithFewestSpills(Image &image, DeviceCode &code,
                                              mlir::MLIRContext *context,
                                              const ImageOptions &options);

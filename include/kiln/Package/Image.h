@@ -23,6 +23,11 @@ struct Resources {
   int64_t spillLoads = 0;
 };
 
+/// What each thread has after `setmaxnreg`.
+struct RoleRegisters {
+  int64_t consumer = 0, producer = 0;
+};
+
 struct Kernel {
   /// The symbol in the cubin.
   std::string name;
@@ -35,6 +40,8 @@ struct Kernel {
   std::string entry;
   std::string fallback;
   Resources resources;
+  /// Set where the roles spill less with other shares than the plan's.
+  std::optional<RoleRegisters> roleRegisters = {};
 };
 
 struct Image {
