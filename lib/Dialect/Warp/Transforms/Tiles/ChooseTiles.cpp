@@ -4,6 +4,7 @@
 #include "../Workload.h"
 #include "Selection.h"
 
+#include "kiln/Dialect/Warp/Analysis/Accesses.h"
 #include "kiln/Dialect/Warp/Analysis/Kernel.h"
 #include "kiln/Dialect/Warp/Transforms/Passes.h"
 #include "kiln/Target/Costs.h"
@@ -26,6 +27,16 @@ constexpr size_t kMostTilings = 24, kMostChainedTilings = 6,
                  kMostStreamingTilings = 20, kMostFallbackTilings = 4,
                  kMostPhaseTilings = 2;
 
+/// Whether dense tensors never need a fallback, whatever the call's sizes are.
+bool hasAlignedWidths(gpu::GPUFuncOp kernel) {
+  return llvm::all_of(
+      collect<tile::AccessOpInterface>(kernel), [](auto access) {
+        return !isContiguous(access) ||
+               divisorOf(viewOf(access).getDimensions().back()) >=
+                   fullVectorOf(access);
+      });
+}
+
 size_t countAllowedTilings(gpu::GPUFuncOp kernel, const Form &form) {
   size_t most = form.isChained    ? kMostChainedTilings
                 : form.hasMatmuls ? kMostTilings
@@ -34,7 +45,8 @@ size_t countAllowedTilings(gpu::GPUFuncOp kernel, const Form &form) {
   if (isLimitedToOneWave(kernel))
     most = kMostPhaseTilings;
   if (kernel->hasAttr(kGeneralAttr) || kernel->hasAttr(kRaggedAttr))
-    most = std::min(most / 4, kMostFallbackTilings);
+    most =
+        hasAlignedWidths(kernel) ? 1 : std::min(most / 4, kMostFallbackTilings);
   if (auto asked =
           kernel->getParentOfType<ModuleOp>()->getAttrOfType<IntegerAttr>(
               tile::kMostTilingsAttr))

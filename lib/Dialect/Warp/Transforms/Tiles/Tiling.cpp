@@ -25,7 +25,7 @@ namespace kiln::warp {
 static constexpr int64_t kScalarRegisters = 24;
 /// Past this, a further stage hides nothing.
 static constexpr int64_t kMostStages = 8;
-static constexpr int64_t kLongestStep = 256;
+static constexpr int64_t kLongestStep = 256, kMostComputedLanes = 16384;
 /// The most elements of one tile that a thread without matmuls can work on.
 static constexpr int64_t kMostLanes = 32;
 
@@ -129,6 +129,12 @@ static int64_t estimateMatmulRegisters(const Tiling &tiling, int64_t threads,
   // Combining the parts holds the tile twice.
   if (tiling.form->splitSteps)
     lanes += carried;
+  // A tile that the epilogue loads, such as a residual, stands beside it too.
+  for (auto load : collect<tile::LoadOp>(tiling.getKernel()))
+    if (!findEnclosingLoop(load) && !tiling.form->isChained &&
+        load.getCapacities().size() == 2)
+      lanes += tiling.countLanes(load) *
+               load.getTensor().getType().getStorageBits() / 32;
   return (lanes / threads) + kScalarRegisters;
 }
 
@@ -149,6 +155,11 @@ std::optional<Footprint> estimateFootprint(const Tiling &tiling,
     if (tiling.sizes.lookup(tile::shapeOf(lhs.getType()).back()) >
             kLongestStep &&
         !suitsSlices({shape.rows, shape.columns}))
+      return std::nullopt;
+    // A computed operand passes through registers, a whole step at a time.
+    if (tiling.sizes.lookup(tile::shapeOf(lhs.getType()).back()) >=
+            kLongestStep &&
+        !findCopyableLoad(lhs) && tiling.countLanes(lhs) > kMostComputedLanes)
       return std::nullopt;
   }
   if (matmuls.empty())
@@ -216,6 +227,9 @@ std::optional<Footprint> planFootprint(const Tiling &tiling,
           ? std::max(estimateRegisters(kernel),
                      estimateMatmulRegisters(tiling, threads, request.target))
           : estimateStreamingRegisters(tiling, threads);
+  // A general variant's indices have 64 bits.
+  needed +=
+      request.isGeneral && tiling.form->hasMatmuls ? kScalarRegisters / 2 : 0;
   int64_t allowed = std::min(limits.registersPerThread,
                              limits.registersPerBlock / launch.getThreads() /
                                  getBlocksPerSm(kernel));
