@@ -7,6 +7,7 @@
 #include "kiln/Dialect/Warp/Analysis/Decision.h"
 #include "kiln/Dialect/Warp/Analysis/Kernel.h"
 #include "kiln/Dialect/Warp/Analysis/Loop.h"
+#include "kiln/Dialect/Warp/Analysis/Matmuls.h"
 #include "kiln/Layout/Fragments.h"
 
 using namespace mlir;
@@ -38,9 +39,13 @@ static int64_t warpsFor(int64_t lanes, int64_t share) {
       llvm::PowerOf2Ceil(divideCeilSigned(lanes, kWarpSize * share)));
 }
 
-static int64_t mostLanes(gpu::GPUFuncOp kernel) {
+/// The elements of the largest tile, or of the largest that `counts`.
+static int64_t mostLanes(gpu::GPUFuncOp kernel,
+                         function_ref<bool(Operation *)> counts = nullptr) {
   int64_t lanes = 1;
   kernel.walk([&](Operation *op) {
+    if (counts && !counts(op))
+      return;
     for (Type type : op->getResultTypes())
       lanes = std::max(lanes, llvm::product_of(tile::shapeOf(type)));
   });
@@ -149,6 +154,13 @@ int64_t chooseWarps(gpu::GPUFuncOp kernel, const target::Architecture &target,
                       : warpsForMatmuls(matmuls, chained);
   if (unit == kWarpsPerGroup && suitsTwoSmallBlocks(kernel))
     warps = unit;
+  // A small matmul must not leave a large tile beside it to a few threads.
+  int64_t computed = mostLanes(kernel, [](Operation *op) {
+    return tile::isLanewise(op) && !findCopyableLoad(op->getResult(0));
+  });
+  if (!matmuls.empty() &&
+      computed > target.limits.registersPerThread * warps * kWarpSize)
+    warps = warpsFor(computed, kAccumulatorRegisters);
   // A block that has its SM to itself needs more warps to hide their latency.
   if (target.limits.blocksPerSm == 1 && matmuls.empty())
     warps = std::max(warps, warpsFor(mostLanes(kernel), 8));
