@@ -230,6 +230,9 @@ private:
     Grid grid{entry.getName().str(), launch.getKernelName().str(), *blocks,
               iterationsOf(launch.getGridSizeX()),
               residentBlocks(launch.getKernelName())};
+    // The blocks that split an iteration's loops count as one each.
+    if (grid.iterations)
+      grid.iterations = std::max(*grid.iterations, grid.blocks);
     // Each phase has iterations of its own.
     if (!std::ranges::find(kernels, grid.kernel, &KernelPlan::name)
              ->phases.empty())
