@@ -60,8 +60,7 @@ int64_t Folder::countSms() {
     return call.multiprocessors;
   Operation *image = SymbolTable::lookupNearestSymbolFrom(
       launch, launch.getKernelModuleName());
-  auto target = image->getAttrOfType<warp::TargetAttr>(warp::kTargetAttr);
-  return std::llround(target::costsOf(target.getArchitecture()).smCount);
+  return std::llround(target::costsOf(warp::targetOf(image)).smCount);
 }
 
 Attribute Folder::foldDimension(host::UnpackOp unpack, OpResult result) {

@@ -41,11 +41,7 @@ private:
     return arith::CmpIOp::create(builder, location, predicate, value,
                                  constant(bound));
   }
-  target::Limits getLimits() const {
-    auto target = kernel->getParentOp()->getAttrOfType<warp::TargetAttr>(
-        warp::kTargetAttr);
-    return target.getArchitecture().limits;
-  }
+  target::Limits getLimits() const { return warp::targetOf(kernel).limits; }
   Value emitGrid(warp::LaunchAttr shape);
 
   OpBuilder &builder;

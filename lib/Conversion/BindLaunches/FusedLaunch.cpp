@@ -93,8 +93,6 @@ void FusedBinder::compareWithSingle(const Phase &phase, Variant &variant) {
       Variant::find(symbols, kernel, fusion::PhaseOp(phase.op).getSingleAttr());
   if (!single || !single->chooser || !variant.chooser)
     return;
-  auto target =
-      kernel->getParentOp()->getAttrOfType<warp::TargetAttr>(warp::kTargetAttr);
   auto real = [&](double value) -> Value {
     return arith::ConstantOp::create(
         b, b.getF32FloatAttr(static_cast<float>(value)));
@@ -105,7 +103,7 @@ void FusedBinder::compareWithSingle(const Phase &phase, Variant &variant) {
        llvm::zip(given, fusion::PhaseOp(phase.op).getInputs()))
     if (!operand)
       operand = arith::ConstantOp::create(b, b.getZeroAttr(input.getType()));
-  double launch = target::costsOf(target.getArchitecture()).launchTime * 1e6;
+  double launch = target::costsOf(warp::targetOf(kernel)).launchTime * 1e6;
   Value alone = single->emitLeastTime(b, given);
   auto isAtMost = [&](Value time, Value bound) -> Value {
     return arith::CmpFOp::create(b, arith::CmpFPredicate::OLE, time, bound);

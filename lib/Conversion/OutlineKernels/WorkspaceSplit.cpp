@@ -9,6 +9,7 @@
 #include "kiln/Dialect/Host/IR/SplitK.h"
 #include "kiln/Dialect/Tile/Transforms/Accumulation.h"
 #include "kiln/Dialect/Tile/Transforms/Queries.h"
+#include "kiln/Dialect/Warp/Analysis/Kernel.h"
 #include "kiln/Dialect/Warp/IR/Warp.h"
 
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
@@ -245,9 +246,7 @@ tile::ParallelOp Splitter::buildMerge(Value parts) {
 
 std::optional<WorkspaceSplit> Splitter::run(ArrayRef<gpu::GPUModuleOp> images) {
   auto lacking = llvm::filter_to_vector(images, [](gpu::GPUModuleOp image) {
-    return image->getAttrOfType<warp::TargetAttr>(warp::kTargetAttr)
-               .getArchitecture()
-               .limits.clusterSize == 1;
+    return warp::targetOf(image).limits.clusterSize == 1;
   });
   Value tiles = number(1);
   for (Value count : kernel.getCounts())

@@ -81,6 +81,12 @@ static LogicalResult verifyPhase(gpu::GPUFuncOp kernel, PhaseRange phases) {
   return success();
 }
 
+target::Architecture targetOf(Operation *op) {
+  if (!isa<gpu::GPUModuleOp>(op))
+    op = op->getParentOfType<gpu::GPUModuleOp>();
+  return op->getAttrOfType<TargetAttr>(kTargetAttr).getArchitecture();
+}
+
 LogicalResult forEachKernel(
     gpu::GPUModuleOp module, PhaseRange phases,
     function_ref<LogicalResult(gpu::GPUFuncOp, const target::Architecture &)>

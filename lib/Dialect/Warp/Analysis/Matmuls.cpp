@@ -16,12 +16,6 @@ namespace kiln::warp {
 
 using target::OperandKind;
 
-static target::Architecture targetOf(Operation *op) {
-  return op->getParentOfType<gpu::GPUModuleOp>()
-      ->getAttrOfType<TargetAttr>(kTargetAttr)
-      .getArchitecture();
-}
-
 OperandKind operandKindOf(Type element) {
   if (element.isF16())
     return OperandKind::F16;

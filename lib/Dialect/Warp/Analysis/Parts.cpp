@@ -20,11 +20,8 @@ bool usesInboxes(gpu::GPUFuncOp kernel) {
 }
 
 int64_t countInboxBytes(ReducePartsOp op) {
-  auto target =
-      op->getParentOfType<gpu::GPUModuleOp>()->getAttrOfType<TargetAttr>(
-          kTargetAttr);
-  return kInboxHeaderBytes + (target.getArchitecture().limits.clusterSize *
-                              op.getBufferType().getBytes());
+  return kInboxHeaderBytes +
+         (targetOf(op).limits.clusterSize * op.getBufferType().getBytes());
 }
 
 } // namespace kiln::warp

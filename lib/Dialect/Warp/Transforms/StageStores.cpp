@@ -231,12 +231,8 @@ void unstage(StoreOp store) {
   Decision decision(direct, store.getAccumulate() ? "atomic" : "store");
   decision.withdrawEarlier();
   decision.reject("staging", "shared memory has no room for it");
-  auto module = store->getParentOfType<gpu::GPUModuleOp>();
   store.erase();
-  storeDirectly(
-      cast<AccessOpInterface>(direct),
-      module->getAttrOfType<TargetAttr>(kTargetAttr).getArchitecture(),
-      decision);
+  storeDirectly(cast<AccessOpInterface>(direct), targetOf(direct), decision);
 }
 
 } // namespace kiln::warp

@@ -17,9 +17,7 @@ using namespace mlir;
 namespace kiln::warp {
 
 bool isLimitedToOneWave(gpu::GPUFuncOp kernel) {
-  target::Architecture target = kernel->getParentOp()
-                                    ->getAttrOfType<TargetAttr>(kTargetAttr)
-                                    .getArchitecture();
+  target::Architecture target = targetOf(kernel);
   return static_cast<double>(target.limits.gridX) <=
          target::costsOf(target).smCount;
 }

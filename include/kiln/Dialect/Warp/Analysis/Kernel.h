@@ -26,6 +26,9 @@ struct PhaseRange {
   Phase latest = Phase::Finished;
 };
 
+/// The architecture of the GPU module that is or holds `op`, and must name one.
+target::Architecture targetOf(mlir::Operation *op);
+
 /// Calls `action` on each kernel until one fails. It is an error if the module
 /// has no target, or a kernel is in none of the `phases`.
 mlir::LogicalResult forEachKernel(

@@ -39,6 +39,12 @@ def Warp_Dialect : Dialect {
     | `warp.paired` | kernel | the two blocks of each cluster share their matmuls |
     | `warp.dynamic`, `warp.persistent` | kernel | it gets a block for each iteration although it has a producer, or only a wave of blocks although it has none; until the launch states that |
     | `warp.tensor_control` | kernel | where shared memory holds the address of its tensor memory, and the mbarriers of its matmuls |
+    | `warp.steady` | view, ring | nothing that may overlap the kernel writes the tensor, or any that fills the ring |
+    | `warp.early`, `warp.streamer` | kernel | it loads steady tensors before it waits for the kernel ahead, and the role that does so |
+    | `warp.awaited` | kernel | what it writes is steady for later kernels, so the next launch is not early |
+    | `warp.most_loading` | ring | how many of a streamer's stages may be loading at once |
+    | `warp.inbox` | `warp.reduce_parts` | where shared memory receives the other blocks' partial results |
+    | `warp.orders_tensors` | `warp.reduce_parts` | its barrier also orders the cluster's accesses to tensors |
     | `warp.launch` | kernel | the shape of its launch |
     | `warp.decisions` | kernel | what the plan chose, and why, for `kiln explain` |
   }];
