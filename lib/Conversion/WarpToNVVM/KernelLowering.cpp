@@ -237,7 +237,7 @@ Registers KernelLowering::lowerBlock(Block &block) {
                                (isa<warp::ReadOp>(op) &&
                                 op.getParentOp()->hasAttr(warp::kTilesAttr))))
       forgetThread();
-    if (tensorMemory && op.getNumRegions() > 0)
+    if (tensorMemory && isa<scf::ForOp, scf::WhileOp>(op))
       tensorMemory->enter(&op);
     lowerOp(&op);
     if (tensorMemory)

@@ -23,7 +23,7 @@ static unsigned countControls(Operation *loop) {
   return loop->getNumOperands() - loop->getNumResults();
 }
 
-Value findSuccessor(OpOperand &use) {
+Value findSuccessor(OpOperand &use, Branches branches) {
   Operation *user = use.getOwner();
   if (isTensorDot(user) && use == cast<DotOp>(user).getAddendMutable())
     return user->getResult(0);
@@ -33,32 +33,87 @@ Value findSuccessor(OpOperand &use) {
   if (!loop)
     return {};
   unsigned index = use.getOperandNumber() - countControls(user);
-  return findCarrier(*loop, index) ? user->getResult(index) : Value();
+  return findCarrier(*loop, index, branches) ? user->getResult(index) : Value();
 }
 
-Value findSuccessor(Value tile) {
-  if (!tile.hasOneUse() ||
-      tile.user_begin()->getBlock() != tile.getParentBlock())
+namespace {
+
+/// The end of a chain within one block.
+struct ChainEnd {
+  /// The yield's operand, or null if the chain leaves tensor memory before.
+  OpOperand *yielded = nullptr;
+  DotOp carrier = {};
+};
+
+} // namespace
+
+static ChainEnd follow(OpOperand &use, Branches branches);
+
+/// The result of the branch that takes the chain of `tile` through both of its
+/// sides, and a matmul on the way.
+static std::pair<Value, DotOp> crossBranch(Value tile) {
+  if (!tile.hasNUses(2))
     return {};
-  return findSuccessor(*tile.use_begin());
+  OpOperand &one = *tile.use_begin(), &other = *std::next(tile.use_begin());
+  auto branch = dyn_cast<scf::IfOp>(one.getOwner()->getParentOp());
+  if (!branch || branch->getBlock() != tile.getParentBlock() ||
+      other.getOwner()->getParentOp() != branch ||
+      other.getOwner()->getBlock() == one.getOwner()->getBlock())
+    return {};
+  ChainEnd first = follow(one, Branches::Crossed);
+  ChainEnd second = follow(other, Branches::Crossed);
+  if (!first.yielded || !second.yielded ||
+      first.yielded->getOperandNumber() != second.yielded->getOperandNumber())
+    return {};
+  return {branch.getResult(first.yielded->getOperandNumber()),
+          first.carrier ? first.carrier : second.carrier};
 }
 
-DotOp findCarrier(Loop loop, unsigned index) {
+static bool hasOneUseInBlock(Value tile) {
+  return tile.hasOneUse() &&
+         tile.user_begin()->getBlock() == tile.getParentBlock();
+}
+
+Value findSuccessor(Value tile, Branches branches) {
+  if (hasOneUseInBlock(tile))
+    return findSuccessor(*tile.use_begin(), branches);
+  return branches == Branches::Crossed ? crossBranch(tile).first : Value();
+}
+
+static ChainEnd follow(Value tile, Branches branches) {
+  if (hasOneUseInBlock(tile))
+    return follow(*tile.use_begin(), branches);
+  if (branches != Branches::Crossed)
+    return {};
+  auto [next, carrier] = crossBranch(tile);
+  ChainEnd end = next ? follow(next, branches) : ChainEnd();
+  return {end.yielded, end.carrier ? end.carrier : carrier};
+}
+
+static ChainEnd follow(OpOperand &use, Branches branches) {
+  Operation *user = use.getOwner();
+  if (isa<scf::YieldOp>(user))
+    return {&use};
+  Value next = findSuccessor(use, branches);
+  ChainEnd end = next ? follow(next, branches) : ChainEnd();
+  if (!end.yielded || end.carrier)
+    return end;
+  std::optional<Loop> inner = Loop::of(user);
+  end.carrier =
+      inner ? findCarrier(*inner, cast<OpResult>(next).getResultNumber(),
+                          branches)
+            : dyn_cast<DotOp>(user);
+  return end;
+}
+
+DotOp findCarrier(Loop loop, unsigned index, Branches branches) {
   BlockArgument carried = loop.getCarried()[index];
   if (!tile::isTile(carried) || loop.isTested(carried))
     return {};
-  DotOp carrier;
-  Value last = carried;
-  while (Value next = findSuccessor(last)) {
-    Operation *op = next.getDefiningOp();
-    if (std::optional<Loop> inner = Loop::of(op))
-      carrier = findCarrier(*inner, cast<OpResult>(next).getResultNumber());
-    else if (isa<DotOp>(op))
-      carrier = cast<DotOp>(op);
-    last = next;
-  }
-  return last == loop.getYielded(carried) && last.hasOneUse() ? carrier
-                                                              : DotOp();
+  ChainEnd end = follow(carried, branches);
+  return end.yielded && end.yielded->get() == loop.getYielded(carried)
+             ? end.carrier
+             : DotOp();
 }
 
 /// The operand that `tile` continues in a chain, or null.

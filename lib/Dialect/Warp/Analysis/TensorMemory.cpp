@@ -10,6 +10,8 @@
 #include "kiln/Dialect/Warp/Analysis/SharedMemory.h"
 #include "kiln/Layout/Fragments.h"
 
+#include "mlir/Transforms/RegionUtils.h"
+
 using namespace mlir;
 using namespace kiln::layout;
 
@@ -128,7 +130,7 @@ void TensorMemoryPlan::findRanges(gpu::GPUFuncOp kernel) {
             : addRange(shareOf(dot).bands * shareOf(dot).columns, op, op);
     tileRanges[tile] = index;
     ranges[index].last = std::max(ranges[index].last, spans[op].second);
-    if (!serial && findSuccessor(tile))
+    if (!serial && findSuccessor(tile, Branches::Crossed))
       staying.insert(tile);
     return index;
   };
@@ -157,10 +159,22 @@ void TensorMemoryPlan::findRanges(gpu::GPUFuncOp kernel) {
            llvm::zip(op->getOperands(), op->getResults()))
         if (stays(input))
           place(result, input, DotOp());
+    } else if (auto branch = dyn_cast<scf::IfOp>(op)) {
+      SetVector<Value> inputs;
+      getUsedValuesDefinedAbove(op->getRegions(), inputs);
+      for (Value input : inputs) {
+        auto result = dyn_cast_if_present<OpResult>(
+            stays(input) ? findSuccessor(input, Branches::Crossed) : Value());
+        if (!result || result.getOwner() != op)
+          continue;
+        place(result, input, DotOp());
+        for (scf::YieldOp yield : {branch.thenYield(), branch.elseYield()})
+          staying.insert(yield.getOperand(result.getResultNumber()));
+      }
     } else if (std::optional<Loop> loop = Loop::of(op); loop && !serial) {
       ValueRange initial = op->getOperands().take_back(op->getNumResults());
       for (auto [index, carried] : llvm::enumerate(loop->getCarried())) {
-        DotOp carrier = findCarrier(*loop, index);
+        DotOp carrier = findCarrier(*loop, index, Branches::Crossed);
         if (!carrier || isByMmaRole(carrier))
           continue;
         size_t range = place(op->getResult(index), initial[index], carrier);
