@@ -133,31 +133,35 @@ static void deferVectors(KernelLowering &k, warp::CopyOp op, Buffer buffer) {
 static void copyInSteps(KernelLowering &k, warp::CopyOp op, Buffer buffer,
                         const Layout &layout, int64_t vector, Means means) {
   Position position = k.threadPosition(layout);
-  auto copy = [&](const Layout &some, const Position &from) {
-    VectorCopier copier(k, op, buffer, layout, some, from, vector);
-    for (const Coordinates &offset : copier.getOffsets())
-      copier.copy(offset, means);
-  };
-  // A gather's subscripts are in registers, which a loop cannot index.
-  if (cast<tile::AccessOpInterface>(*op).getGatherRank() > 0)
-    return copy(layout, position);
-
-  layout::Digits unrolled, rolled;
   // Loads into registers wait for one another, so many must be in flight. A
   // producer has fewer threads for that, and more registers to spare.
   bool byProducer = warp::ringOf(op.getChannel()).hasMbarriers();
-  int64_t most = means != Means::Registers
-                     ? 8 * vector
-                     : std::max<int64_t>(byProducer ? 64 : 32, vector);
-  for (const Digit &digit : layout::primeDigits(layout.getRegisters()))
-    (layout::countOf(unrolled) * digit.size <= most ? unrolled : rolled)
-        .push_back(digit);
+  int64_t most = means != Means::Registers ? 8 * vector : byProducer ? 64 : 32;
+  // A gather's subscripts are in registers, which a loop cannot index.
+  auto isGathered = [&](Digit digit) {
+    return cast<tile::AccessOpInterface>(*op).getGatherRank() > 0 &&
+           (digit.axis + 1 < layout.getRank() || !warp::isContiguous(op));
+  };
+  layout::Digits digits = layout::primeDigits(layout.getRegisters());
+  for (Digit digit : llvm::make_filter_range(digits, isGathered))
+    most /= digit.size;
+
+  layout::Digits unrolled, rolled;
+  int64_t taken = 1;
+  for (Digit digit : digits) {
+    bool fits =
+        !isGathered(digit) && taken * digit.size <= std::max(most, vector);
+    taken *= fits ? digit.size : 1;
+    (fits || isGathered(digit) ? unrolled : rolled).push_back(digit);
+  }
   Layout some(layout.getRank(), unrolled, layout.getThreads());
   k.b.loop(k.b.i32(0), layout::countOf(rolled), 1, {},
            [&](Value step, const Registers &) {
              Position moved = position;
              k.addDigits(moved, rolled, step);
-             copy(some, moved);
+             VectorCopier copier(k, op, buffer, layout, some, moved, vector);
+             for (const Coordinates &offset : copier.getOffsets())
+               copier.copy(offset, means);
              return Registers();
            });
 }

@@ -262,11 +262,16 @@ StringRef EngineChooser::whyNoGatherProducer(tile::LoadOp load) {
     return "the target has no mbarriers, or cannot rebalance registers";
   if (!isLarge || getComputeWarps(kernel) % layout::kWarpsPerGroup != 0)
     return "the block is too small to spare a warpgroup";
-  // A producer has too few registers for the elements of an unaligned gather.
-  if (vectorOf(load) < fullVectorOf(load) &&
-      (load.getTensor().getType().getStorageBits() < 8 ||
-       llvm::any_of(load.getSubscripts(), tile::isTile)))
-    return kUnaligned;
+  if (vectorOf(load) < fullVectorOf(load)) {
+    // A few unaligned scales are not worth a warpgroup beside TMA. A producer
+    // has too few registers for the elements of an unaligned gather.
+    if (!kernel->hasAttr(kGeneralAttr) ||
+        load.getTensor().getType().getStorageBits() < 8 ||
+        llvm::any_of(load.getSubscripts(), tile::isTile))
+      return kUnaligned;
+    if (collect<DotOp>(kernel).size() > 2)
+      return "the consumers need all registers for their many matmuls";
+  }
   // A producer has no scratch area, so its tiles must need no exchange.
   Slice addresses(kernel.getBody(), isBeyondProducer);
   addresses.addInputsOf(load);
