@@ -5,6 +5,7 @@
 #include "kiln/Dialect/Host/IR/Host.h"
 #include "kiln/Package/Tools.h"
 
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "llvm/BinaryFormat/Dwarf.h"
 #include "llvm/MC/MCSubtargetInfo.h"
 #include "llvm/MC/TargetRegistry.h"
@@ -194,6 +195,8 @@ Result<std::string> DeviceCode::emit(const Remedies &remedies) {
       rematerialize(kernel, found->second.extent);
       if (std::optional<RoleRegisters> shares = found->second.registers)
         setRoleRegisters(kernel, *shares);
+      if (found->second.givesUpOccupancy)
+        kernel.addFnAttr(NVVM::NVVMDialect::getMinctasmAttrName(), "1");
     } else if (kernel.getCallingConv() == llvm::CallingConv::PTX_Kernel) {
       kernel.deleteBody();
     }

@@ -7,6 +7,8 @@
 
 #include "kiln/Dialect/Warp/Analysis/Registers.h"
 
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+
 using namespace mlir;
 
 namespace kiln::package {
@@ -122,6 +124,15 @@ bool RemedySearch::improve(const Image &image) {
       remedy.extent = extent;
       return true;
     });
+  // A fast kernel gains more from its blocks than a harmless spill costs it.
+  hasImproved |= attempt(image, [&](const Kernel &kernel, Remedy &remedy) {
+    remedy.givesUpOccupancy = true;
+    return kernel.launch &&
+           !kernel.function->hasAttr(
+               NVVM::NVVMDialect::getMinctasmAttrName()) &&
+           (fewest[kernel.name] > kHarmlessSpill ||
+            kernel.function->hasAttr(warp::kGeneralAttr));
+  });
   // ptxas does not say which role spills.
   for (int64_t steps : {4, -1, -3})
     hasImproved |= attempt(image, [&](const Kernel &kernel, Remedy &remedy) {

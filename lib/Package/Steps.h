@@ -85,6 +85,8 @@ void setRoleRegisters(llvm::Function &kernel, RoleRegisters shares);
 struct Remedy {
   Rematerialization extent = Rematerialization::None;
   std::optional<RoleRegisters> registers = {};
+  /// Whether ptxas must not spill to fit more blocks on an SM.
+  bool givesUpOccupancy = false;
 };
 /// For some kernels, by their names in the cubin.
 using Remedies = llvm::StringMap<Remedy>;
