@@ -7,7 +7,7 @@
 #include "kiln/Dialect/Warp/Analysis/Decision.h"
 #include "kiln/Dialect/Warp/Analysis/Kernel.h"
 #include "kiln/Dialect/Warp/Analysis/Loop.h"
-#include "kiln/Dialect/Warp/Analysis/Matmuls.h"
+#include "kiln/Dialect/Warp/Analysis/Slice.h"
 #include "kiln/Layout/Fragments.h"
 
 using namespace mlir;
@@ -154,9 +154,14 @@ int64_t chooseWarps(gpu::GPUFuncOp kernel, const target::Architecture &target,
                       : warpsForMatmuls(matmuls, chained);
   if (unit == kWarpsPerGroup && suitsTwoSmallBlocks(kernel))
     warps = unit;
-  // A small matmul must not leave a large tile beside it to a few threads.
-  int64_t computed = mostLanes(kernel, [](Operation *op) {
-    return tile::isLanewise(op) && !findCopyableLoad(op->getResult(0));
+  // A small matmul must not leave a large tile beside it to a few threads. Its
+  // own operands are made a fragment at a time.
+  Slice operands(kernel.getBody());
+  for (auto dot : collect<tile::DotOp>(kernel))
+    for (Value operand : {dot.getLhs(), dot.getRhs()})
+      operands.add(operand);
+  int64_t computed = mostLanes(kernel, [&](Operation *op) {
+    return tile::isLanewise(op) && !operands.contains(op);
   });
   if (!matmuls.empty() &&
       computed > target.limits.registersPerThread * warps * kWarpSize)
