@@ -37,9 +37,13 @@ void Random::fill(HostTensor &tensor) {
   bool isPooled = tensor.size() > 16 * kPool && width != 0;
   for (int64_t index = 0; index < (isPooled ? kPool : tensor.size()); ++index)
     tensor.set(index, typical(element));
+  // A model's stacked weights draw several neighbours at a time.
+  int64_t run = 1 + (tensor.size() >> 25);
   uint8_t *bytes = tensor.getBytes().data();
-  for (int64_t index = kPool; isPooled && index < tensor.size(); ++index)
-    std::memcpy(bytes + index * width, bytes + engine() % kPool * width, width);
+  for (int64_t index = kPool; isPooled && index < tensor.size(); index += run)
+    std::memcpy(bytes + index * width,
+                bytes + engine() % (kPool - run + 1) * width,
+                std::min(run, tensor.size() - index) * width);
 }
 
 Number Random::between(Number low, Number high, Element element) {

@@ -79,6 +79,10 @@ public:
       if (tile::isSize(argument))
         sizes.push_back(scalars.lookup(argument));
     }
+    if (auto given = values.find(kSmCount); given != values.end())
+      entry.walk([&](tile::MultiprocessorsOp op) {
+        scalars[op] = IntegerAttr::get(op.getType(), given->second);
+      });
     Tally tally = run(entry.front());
     for (auto [index, type] : llvm::enumerate(kOperandTypes))
       if (tally[index] > 0)
@@ -246,7 +250,7 @@ private:
   void evaluate(Operation *op) {
     if (op->getNumRegions() > 0)
       work.complete = false;
-    else if (op->getNumResults() != 1)
+    else if (op->getNumResults() != 1 || isa<tile::MultiprocessorsOp>(op))
       return;
     else if (isa<RankedTensorType>(op->getResult(0).getType()))
       tiles[op->getResult(0)] = deriveLengths(op);

@@ -17,6 +17,7 @@ kiln_component(KilnInterpreter
   NanTracer.cpp
   Numbers.cpp
   Recording.cpp
+  Review.cpp
   Sampling.cpp
   Sums.cpp
   Views.cpp

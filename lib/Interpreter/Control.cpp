@@ -153,8 +153,12 @@ static LogicalResult runParallel(Machine &machine, tile::ParallelOp op) {
         indices[i] = 0;
     }
   }
-  if (isKernel)
+  if (isKernel) {
     machine.races.close();
+    machine.finished.insert(op);
+  }
+  if (isKernel && machine.options.reviewer)
+    return review(machine, op, start);
   if (isKernel && std::exchange(machine.isSampled, false))
     doubtUnsampled(machine, op, start);
   if (isDoubtful(machine, op.getCounts()))

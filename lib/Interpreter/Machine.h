@@ -188,6 +188,8 @@ public:
   std::deque<HostTensor> scratch;
   /// Whether the kernel that is running has left out an iteration.
   bool isSampled = false;
+  /// The kernels that have run.
+  llvm::DenseSet<mlir::Operation *> finished;
   /// Whether the iteration that is running has read what was left out.
   bool hasReadSkipped = false;
   /// The kernels that this pass over host code has reached, and how many of
@@ -218,6 +220,12 @@ std::vector<int64_t> sampleIterations(const Machine &machine,
 /// Gives up on each element that a sampled kernel might have written and did
 /// not. `start` is what `Races::now` was before it.
 void doubtUnsampled(Machine &machine, tile::ParallelOp kernel, uint64_t start);
+
+// In Review.cpp.
+
+/// Calls the reviewer after `kernel`. `start` is as above.
+mlir::LogicalResult review(Machine &machine, tile::ParallelOp kernel,
+                           uint64_t start);
 
 /// The type that an op reads a signless integer as.
 inline Element withSign(Element element, bool isUnsigned) {

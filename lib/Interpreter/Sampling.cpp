@@ -16,6 +16,9 @@ std::vector<int64_t> sampleIterations(const Machine &machine,
   if (!machine.options.sampling)
     return {};
   int64_t wanted = machine.options.sampling->iterations, total = 1;
+  if (llvm::any_of(machine.finished,
+                   [&](Operation *kernel) { return kernel->isAncestor(loop); }))
+    wanted = machine.options.sampling->repeatedIterations.value_or(wanted);
   // The loops of a nest share the allowance.
   if (loop->getParentOfType<tile::ParallelOp>() ||
       !loop.getBody()->getOps<tile::ParallelOp>().empty())

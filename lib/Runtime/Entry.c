@@ -243,6 +243,11 @@ static void check_and_run(kiln_call *call, const kiln_entry *entry,
   if (take_workspace(call, &arguments, workspace, workspace_bytes) ||
       check_overlaps(call, &arguments))
     return;
+  const kiln_context *context = call->context;
+  for (int64_t i = 0; context->scratch_watcher && i < entry->count; ++i)
+    if (entry->parameters[i].kind == KILN_SCRATCH_TENSOR)
+      context->scratch_watcher(context->watcher_data, entry->parameters[i].name,
+                               (CUdeviceptr)*tensors[i].address);
   if (entry->check_strides)
     entry->check_strides(values);
   if (call->code)

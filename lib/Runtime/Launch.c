@@ -125,6 +125,16 @@ kiln_status kiln_export_KILN_prefer_tiling(const void *handle, int64_t number) {
   return kiln_leave(&call);
 }
 
+/* Likewise. The watcher gets the data of `watch_launches`. */
+kiln_status kiln_export_KILN_watch_scratch(
+    const void *handle, void (*watcher)(void *, const char *, CUdeviceptr)) {
+  kiln_call call;
+  kiln_open(&call, "KILN_watch_scratch");
+  if (!kiln_find_handle(&call, handle))
+    call.context->scratch_watcher = watcher;
+  return kiln_leave(&call);
+}
+
 /* Likewise. `timers` has 8 bytes for each loop of an entry, or is 0. */
 kiln_status kiln_export_KILN_time_phases(const void *handle,
                                          CUdeviceptr timers) {

@@ -60,6 +60,8 @@ typedef struct {
   CUgreenCtx side_green;
   /* Told of each launch, if it is set. */
   void (*watcher)(void *data, const char *kernel);
+  /* Told where each scratch tensor of a call lies, if it is set. */
+  void (*scratch_watcher)(void *data, const char *name, CUdeviceptr address);
   void *watcher_data;
   /* The tiling that a test has asked for, from 1, or 0. */
   int64_t preferred_tiling;

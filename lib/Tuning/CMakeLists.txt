@@ -1,6 +1,7 @@
 kiln_component(KilnTuning
   Journal.cpp
   Json.cpp
+  Lockstep.cpp
   Matching.cpp
   Reference.cpp
   Rig.cpp

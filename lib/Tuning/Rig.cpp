@@ -3,6 +3,7 @@
 #include "kiln/Tuning/Rig.h"
 
 #include "Turn.h"
+#include "kiln/Dialect/Tile/IR/Tile.h"
 #include "kiln/Support/Text.h"
 
 #include <dlfcn.h>
@@ -122,7 +123,35 @@ void Rig::enqueue(const Library &library, int64_t copy) {
          words.data(), library.workspace, library.workspaceBytes);
 }
 
-Result<ArrayRef<Argument>> Rig::call(const std::string &path) {
+void Rig::enqueue(const Library &library, Watcher watcher) {
+  using Data = std::pair<Rig *, Watcher>;
+  Data data(this, watcher);
+  auto onLaunch = +[](void *own, const char *kernel) {
+    static_cast<Data *>(own)->second(kernel);
+  };
+  auto onScratch = +[](void *own, const char *name, CUdeviceptr address) {
+    static_cast<Data *>(own)->first->scratch[name] = address;
+  };
+  invoke(library, "watch_launches", library.context, onLaunch, &data);
+  invoke(library, "KILN_watch_scratch", library.context, onScratch);
+  enqueue(library, 0);
+  invoke(library, "watch_launches", library.context, nullptr, nullptr);
+  invoke(library, "KILN_watch_scratch", library.context, nullptr);
+}
+
+std::optional<Failure> Rig::read(mlir::Value tensor, int64_t offset,
+                                 llvm::MutableArrayRef<uint8_t> bytes) {
+  auto made = tensor.getDefiningOp<tile::ScratchOp>();
+  CUdeviceptr address =
+      made ? scratch.lookup(made.getName().value_or(""))
+           : addresses[cast<mlir::BlockArgument>(tensor).getArgNumber()];
+  driver.call(KILN_CU(cuCtxSynchronize));
+  driver.call(KILN_CU(cuMemcpyDtoH), bytes.data(), address + offset,
+              bytes.size());
+  return driver.failure;
+}
+
+Result<ArrayRef<Argument>> Rig::call(const std::string &path, Watcher watcher) {
   const Library &library = load(path);
   // Nothing that another library left behind may pass for this one's work.
   if (library.workspaceBytes)
@@ -135,7 +164,10 @@ Result<ArrayRef<Argument>> Rig::call(const std::string &path) {
                   argument.tensor->getBytes().data(),
                   argument.tensor->getBytes().size());
   driver.call(KILN_CU(cuCtxSynchronize));
-  enqueue(library, 0);
+  if (watcher)
+    enqueue(library, watcher);
+  else
+    enqueue(library, 0);
   driver.call(KILN_CU(cuStreamSynchronize), stream);
   for (auto [result, address] : llvm::zip(results, addresses))
     if (result.tensor && address)
@@ -218,6 +250,36 @@ Result<std::vector<double>> Rig::timePhases(const std::string &path,
     seconds.push_back(static_cast<double>(total) / 1e9 /
                       static_cast<double>(calls));
   return seconds;
+}
+
+Result<std::vector<std::pair<std::string, double>>>
+Rig::timeLaunches(const std::string &path) {
+  const Library &library = load(path);
+  std::vector<std::pair<std::string, double>> launches;
+  std::vector<CUevent> events;
+  auto mark = [&] {
+    driver.call(KILN_CU(cuEventCreate), &events.emplace_back(),
+                CU_EVENT_DEFAULT);
+    driver.call(KILN_CU(cuEventRecord), events.back(), stream);
+  };
+  Turn exclusive;
+  // The graph keeps the device busy while the launches are queued.
+  driver.call(KILN_CU(cuGraphLaunch), library.graph, stream);
+  mark();
+  enqueue(library, [&](llvm::StringRef kernel) {
+    launches.emplace_back(kernel, 0);
+    mark();
+  });
+  driver.call(KILN_CU(cuStreamSynchronize), stream);
+  for (auto [number, launch] : llvm::enumerate(launches)) {
+    float milliseconds = 0;
+    driver.call(KILN_CU(cuEventElapsedTime), &milliseconds, events[number],
+                events[number + 1]);
+    launch.second = milliseconds / 1e3;
+  }
+  if (driver.failure)
+    return *driver.failure;
+  return launches;
 }
 
 } // namespace kiln::tuning

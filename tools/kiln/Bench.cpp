@@ -10,8 +10,9 @@
 #include "kiln/Package/Library.h"
 #include "kiln/Package/Tools.h"
 #include "kiln/Specialize/Dispatch.h"
+#include "kiln/Support/Progress.h"
 #include "kiln/Support/Text.h"
-#include "kiln/Tuning/Rig.h"
+#include "kiln/Tuning/Lockstep.h"
 #include "kiln/Tuning/Workers.h"
 
 #include "llvm/Support/FormatVariadic.h"
@@ -33,7 +34,8 @@ struct Speed {
   bool leavesCache;
 };
 
-/// A loop that ran within a fused kernel, with all its runs in one call.
+/// A loop that ran within a fused kernel or was launched many times, with all
+/// its runs in one call.
 struct Phase {
   explain::Place place;
   double seconds;
@@ -44,6 +46,9 @@ struct Phase {
 struct Figures {
   Speed speed;
   int64_t verified = 0;
+  /// Whether the call was verified, and its phases were timed, launch by
+  /// launch.
+  bool isLaunchedSingly = false;
   /// The outputs that order or a near tie leaves open in every element.
   std::vector<std::string> unverified = {};
   /// Both are empty where the work depends on the data.
@@ -55,7 +60,7 @@ struct Figures {
 };
 
 explain::Values integersOf(const Problem &problem) {
-  explain::Values values;
+  explain::Values values = {{explain::kSmCount, problem.multiprocessors}};
   for (auto [parameter, argument] :
        llvm::zip(problem.parameters, problem.arguments))
     if (!argument.tensor && !isFloat(parameter.element))
@@ -92,12 +97,79 @@ void addRates(Figures &figures, const Measuring &measuring,
   }
 }
 
+/// How many elements the call's launches verify one by one. Nothing if the call
+/// must be verified as a whole.
+Result<std::optional<int64_t>> verifyLaunches(const Measuring &measuring,
+                                              func::FuncOp entry,
+                                              const Problem &problem,
+                                              const std::string &library) {
+  if (!repeatsKernels(entry))
+    return std::optional<int64_t>();
+  // The device waits for the interpreter here.
+  constexpr int64_t kPatience = 10;
+  ProgressStep step("verifying " + problem.entry + ", launch by launch");
+  Result<std::string> outcome =
+      runInWorker(kPatience * measuring.seconds, [&]() -> Result<std::string> {
+        Rig rig(problem, measuring.gpu.isSimulated);
+        auto count =
+            verifyInLockstep(entry, problem, rig, library, kSampledIterations);
+        if (!count)
+          return count.failure();
+        return pack<std::optional<int64_t>>({*count});
+      });
+  if (!outcome)
+    return outcome.failure();
+  return unpack<std::optional<int64_t>>(*outcome).front();
+}
+
+/// The seconds of one call in each loop, as a phase or by its launches.
+Result<std::vector<double>> timeLoops(func::FuncOp entry, Rig &rig,
+                                      const std::string &library,
+                                      bool isLaunchedSingly) {
+  size_t count = tile::kernelsOf(entry).size();
+  std::vector<double> seconds(count);
+  if (!isLaunchedSingly)
+    return tile::findFusedBlocks(entry).empty()
+               ? seconds
+               : rig.timePhases(library, count);
+  // Events on the call's stream say nothing of the streams beside it.
+  if (entry.walk([](tile::ConcurrentOp) { return WalkResult::interrupt(); })
+          .wasInterrupted())
+    return seconds;
+  auto launches = rig.timeLaunches(library);
+  if (!launches)
+    return launches.failure();
+  for (const auto &[kernel, own] : *launches)
+    if (std::optional<size_t> loop = findLoop(kernel))
+      seconds[*loop] += own;
+  return seconds;
+}
+
+void countVerified(Figures &figures, const Problem &problem,
+                   const Reference &reference) {
+  std::vector<int64_t> counts(problem.parameters.size());
+  for (const Expectation &expected : reference)
+    counts[expected.parameter] += !expected.isLoose;
+  figures.verified = llvm::sum_of(counts);
+  for (auto [parameter, argument, count] :
+       llvm::zip(problem.parameters, problem.arguments, counts))
+    if (parameter.isWritten() && argument.tensor->size() != 0 && count == 0)
+      figures.unverified.push_back(parameter.name);
+}
+
 Result<Figures> measure(const Measuring &measuring, func::FuncOp entry,
                         const Problem &problem, const std::string &library) {
+  Result<std::optional<int64_t>> stepwise =
+      verifyLaunches(measuring, entry, problem, library);
+  if (!stepwise)
+    return stepwise.failure();
+  bool isLaunchedSingly = stepwise->has_value();
   Result<Reference> reference =
-      computeReference(entry, problem, kSampledIterations);
+      isLaunchedSingly ? Reference()
+                       : computeReference(entry, problem, kSampledIterations);
   if (!reference)
     return reference.failure();
+  ProgressStep step("timing " + problem.entry);
   Result<std::string> outcome =
       runInWorker(measuring.seconds, [&]() -> Result<std::string> {
         Rig rig(problem, measuring.gpu.isSimulated);
@@ -109,27 +181,22 @@ Result<Figures> measure(const Measuring &measuring, func::FuncOp entry,
         auto timings = rig.time(library, measuring.rounds);
         if (!timings)
           return timings.failure();
-        Result<std::vector<double>> phases = std::vector<double>();
-        if (!tile::findFusedBlocks(entry).empty())
-          phases = rig.timePhases(library, tile::kernelsOf(entry).size());
-        if (!phases)
-          return phases.failure();
+        auto loops = timeLoops(entry, rig, library, isLaunchedSingly);
+        if (!loops)
+          return loops.failure();
         return pack<Speed>({{timings->front(), rig.leavesCache()}}) +
-               pack(*phases);
+               pack(*loops);
       });
   if (!outcome)
     return outcome.failure();
-  Figures figures{unpack<Speed>(outcome->substr(0, sizeof(Speed))).front()};
+  Figures figures{.speed =
+                      unpack<Speed>(outcome->substr(0, sizeof(Speed))).front(),
+                  .verified = stepwise->value_or(0),
+                  .isLaunchedSingly = isLaunchedSingly};
   addPhases(figures, measuring, entry, problem,
             unpack<double>(outcome->substr(sizeof(Speed))));
-  std::vector<int64_t> counts(problem.parameters.size());
-  for (const Expectation &expected : *reference)
-    counts[expected.parameter] += !expected.isLoose;
-  figures.verified = llvm::sum_of(counts);
-  for (auto [parameter, argument, count] :
-       llvm::zip(problem.parameters, problem.arguments, counts))
-    if (parameter.isWritten() && argument.tensor->size() != 0 && count == 0)
-      figures.unverified.push_back(parameter.name);
+  if (!isLaunchedSingly)
+    countVerified(figures, problem, *reference);
   addRates(figures, measuring, problem);
   return figures;
 }
@@ -139,7 +206,8 @@ void printText(const Measuring &measuring, const Problem &problem,
   const Timing &timing = figures.speed.timing;
   raw_ostream &out = llvm::outs();
   out << describe(problem) << " on " << measuring.gpu.name << ": "
-      << figures.verified << " elements verified";
+      << figures.verified << " elements verified"
+      << (figures.isLaunchedSingly ? ", launch by launch" : "");
   for (const std::string &name : figures.unverified)
     out << "; '" << name
         << "' is not verified: rounding or order leaves it open";
@@ -160,11 +228,13 @@ void printText(const Measuring &measuring, const Problem &problem,
     out << "\n  These tensors are so small that they stayed in the L2.";
   std::vector<std::vector<std::string>> rows;
   for (const Phase &phase : figures.phases)
-    rows.push_back(
-        {formatv("phase at {0}:{1}", phase.place.file, phase.place.line),
-         describeTime(phase.seconds),
-         phase.leastSeconds ? "at least " + describeTime(*phase.leastSeconds)
-                            : ""});
+    rows.push_back({formatv("{0} at {1}:{2}",
+                            figures.isLaunchedSingly ? "kernel" : "phase",
+                            phase.place.file, phase.place.line),
+                    describeTime(phase.seconds),
+                    phase.leastSeconds
+                        ? "at least " + describeTime(*phase.leastSeconds)
+                        : ""});
   out << '\n' << formatTable(rows, 2);
 }
 
@@ -187,6 +257,7 @@ void printJson(const Measuring &measuring, const Problem &problem,
     json.attribute("terabytes_per_second", figures.terabytes);
     json.attribute("share_of_limit", figures.share);
     json.attribute("unverified_outputs", llvm::json::Array(figures.unverified));
+    json.attribute("launch_by_launch", figures.isLaunchedSingly);
     json.attributeArray("phases", [&] {
       for (const Phase &phase : figures.phases)
         json.value(
@@ -215,6 +286,8 @@ Exit bench(const Measuring &measuring) {
   auto entry = module->lookupSymbol<func::FuncOp>(
       func::FuncOp(measuring.entry).getName());
 
+  if (repeatsKernels(entry))
+    labelForLockstep(entry);
   OwnedModule lowered = module->clone();
   auto files =
       package::buildLibrary(*lowered, architecture, {.name = kLibraryName});

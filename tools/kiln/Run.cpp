@@ -67,14 +67,20 @@ bool report(const std::string &device, const Verifier &verifier,
     verified += assessment.size - unverified;
     open += unverified;
     agrees &= comparison.agrees();
+    // Where errors grow at every step, their bounds are only estimates.
+    std::string caution =
+        assessment.compounds && !assessment.isSettled
+            ? "; rounding may be the cause, since errors compound here: try "
+              "fewer steps"
+            : "";
     if (comparison.mismatches) {
       fail(llvm::formatv("on {0}, {1} of {2} elements of '{3}' differ from the "
-                         "interpreter's; at worst {4}",
+                         "interpreter's; at worst {4}{5}",
                          device, comparison.mismatches, assessment.size, name,
-                         worst));
+                         worst, caution));
     } else if (!comparison.agrees()) {
       fail("on " + device + ", " + comparison.norm.describe(name) +
-           "; at worst " + worst);
+           "; at worst " + worst + caution);
     } else if (!assessment.isSettled) {
       doubts.push_back("on " + device + ", " + assessment.describeDoubt(name));
     } else {

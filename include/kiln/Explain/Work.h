@@ -28,8 +28,12 @@ struct Work {
   std::optional<std::string> refusal;
 };
 
+/// The name of the device's number of SMs among `Values`.
+constexpr const char *kSmCount = "sm_count()";
+
 /// `values` gives every size of `entry`, an entry of the tile dialect, and may
-/// give its integer scalars. With `only`, it counts that outermost loop alone.
+/// give its integer scalars and `kSmCount`. With `only`, it counts that
+/// outermost loop alone.
 Work countWork(mlir::func::FuncOp entry, const Values &values,
                mlir::Operation *only = nullptr);
 

@@ -34,8 +34,20 @@ struct Argument {
 /// between. What the others might have written gets the tolerance `kSkipped`.
 struct Sampling {
   int64_t iterations;
+  /// If set, the sample of a kernel that has run before.
+  std::optional<int64_t> repeatedIterations = {};
   /// Set by the run.
   bool hasSkipped = false;
+};
+
+/// The rows of a parameter or a scratch tensor that a kernel may have changed.
+struct Written {
+  mlir::Value root;
+  llvm::StringRef name;
+  HostTensor *tensor;
+  int64_t firstRow, endRow;
+  /// The elements that the interpreter has computed, with their tolerances.
+  std::vector<int64_t> changed = {};
 };
 
 class Recording;
@@ -63,6 +75,10 @@ struct Options {
   llvm::raw_ostream *output = nullptr;
   /// Receives the variables that are saved, even if the run fails.
   Recording *recording = nullptr;
+  /// Is called after each kernel that has iterations, and gives the written
+  /// rows their exact values, such as a device's. Needs `tolerances`.
+  std::function<mlir::LogicalResult(mlir::Operation *, llvm::ArrayRef<Written>)>
+      reviewer = {};
 };
 
 /// Runs `entry` on arguments of the types and shapes that it declares. A failed

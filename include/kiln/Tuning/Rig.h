@@ -27,9 +27,18 @@ public:
   /// On the simulated device, where time means nothing, it calls sparingly.
   Rig(const Problem &problem, bool isSimulated);
 
+  /// Is told the name of each kernel, once that is launched.
+  using Watcher = llvm::function_ref<void(llvm::StringRef)>;
+
   /// Calls the library once, on outputs as the problem has them. The written
   /// tensors of the result are valid until the next call.
-  Result<llvm::ArrayRef<execution::Argument>> call(const std::string &path);
+  Result<llvm::ArrayRef<execution::Argument>> call(const std::string &path,
+                                                   Watcher watcher = {});
+
+  /// For a watcher: waits for the launches so far, and reads the bytes from
+  /// `offset` on of an entry's argument, or of the scratch tensor of that name.
+  std::optional<Failure> read(mlir::Value tensor, int64_t offset,
+                              llvm::MutableArrayRef<uint8_t> bytes);
 
   /// Each library is a graph of back-to-back calls that rotate through copies
   /// of the tensors, to leave the L2 behind. The graphs take turns.
@@ -39,6 +48,11 @@ public:
   /// The seconds that one call spends in each of the entry's `loops` as a phase
   /// of a fused kernel. They are 0 for a loop that is launched singly.
   Result<std::vector<double>> timePhases(const std::string &path, size_t loops);
+
+  /// Each launch of one call on its stream, with its seconds. Their events keep
+  /// them from overlapping. The library must have been timed.
+  Result<std::vector<std::pair<std::string, double>>>
+  timeLaunches(const std::string &path);
 
   /// False if the tensors are so small that all their copies fit the L2.
   bool leavesCache() const { return isPastCache; }
@@ -54,6 +68,7 @@ private:
   void upload();
   Library &load(const std::string &path);
   void enqueue(const Library &library, int64_t copy);
+  void enqueue(const Library &library, Watcher watcher);
   void capture(Library &library);
   void *find(const Library &library, const std::string &suffix);
   template <typename... Arguments>
@@ -72,6 +87,8 @@ private:
   std::vector<uint64_t> pitches;
   std::vector<execution::Argument> results;
   std::map<std::string, Library> libraries;
+  /// Of the call that is being watched.
+  llvm::StringMap<CUdeviceptr> scratch;
 };
 
 } // namespace kiln::tuning

@@ -82,6 +82,7 @@ static LogicalResult checkNames(ArrayRef<FunctionOpInterface> functions) {
                        "watch_launches",
                        "KILN_prefer_tiling",
                        "KILN_time_phases",
+                       "KILN_watch_scratch",
                        "context"};
   for (FunctionOpInterface function : functions) {
     StringRef name = function.getName();
