@@ -12,8 +12,8 @@ namespace kiln::execution {
 
 Verifier::Verifier(func::FuncOp entry, ArrayRef<Parameter> parameters,
                    ArrayRef<Argument> initial, Options options)
-    : entry(entry), parameters(parameters), initial(initial), options(options),
-      assessments(parameters.size()) {
+    : entry(entry), parameters(parameters), initial(initial),
+      options(std::move(options)), assessments(parameters.size()) {
   this->options.tolerances = true;
   entry.walk([&](Operation *op) {
     // Which of several exchanges wins depends on their order too.

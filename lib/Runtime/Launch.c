@@ -126,8 +126,9 @@ kiln_status kiln_export_KILN_prefer_tiling(const void *handle, int64_t number) {
 }
 
 /* Likewise. The watcher gets the data of `watch_launches`. */
-kiln_status kiln_export_KILN_watch_scratch(
-    const void *handle, void (*watcher)(void *, const char *, CUdeviceptr)) {
+kiln_status kiln_export_KILN_watch_scratch(const void *handle,
+                                           void (*watcher)(void *, const char *,
+                                                           CUdeviceptr)) {
   kiln_call call;
   kiln_open(&call, "KILN_watch_scratch");
   if (!kiln_find_handle(&call, handle))
