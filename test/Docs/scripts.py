@@ -106,7 +106,7 @@ COVERS = {
     "utils/bench/tilings.py": Cover(f"{MOCKED} --help", gpu="{} matmul=2"),
     "utils/bench/sizes.py": Cover(f"{MOCKED} --help", gpu="{} --count 2"),
     "utils/bench/sizes.py matmul=200 thin fp8=60 gated=40 decode=30 norms=50 attention=30"
-    " --seed 3141 --rounds 5": Cover(f"{MOCKED} --help", gpu="{}"),
+    " --seed 6174 --rounds 5": Cover(f"{MOCKED} --help", gpu="{}"),
     "utils/bench/sizes_chart.py": Cover(
         f"{MOCKED} --help", gpu="{} build/bench/sizes.json bench/sizes.svg"
     ),
