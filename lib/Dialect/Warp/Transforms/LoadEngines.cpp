@@ -189,16 +189,21 @@ StringRef EngineChooser::whyNotPrefetched(tile::LoadOp load) {
   if (!loop)
     return "no matmul or loop waits for it";
   int64_t bytes = 0, windows = 0;
+  // The buffer of a tile with few rows is mostly padding.
+  int64_t stage = 0;
   for (auto other : loop->getBody().getOps<tile::LoadOp>()) {
     windows += other.getTensor() == load.getTensor() ? 1 : 0;
     bytes += bytesOf(other);
+    Value rows = tile::isTile(other) ? findRows(other) : Value();
+    stage += rows && findCopyableLoad(rows) ? chooseBuffer(rows, {}).getBytes()
+                                            : bytesOf(other);
     // Staging both passes halves a norm's speed on Hopper.
     if (isReadTwice(other))
       return "two loops read the tensor, the second from the cache";
   }
   if (bytes < getComputeThreads(kernel) * layout::kVectorBits / 8)
     return "a step loads too little to be worth a barrier";
-  if (bytes > target.limits.sharedOptIn / 6 || 3 * bytes > spareBytes)
+  if (bytes > target.limits.sharedOptIn / 6 || 3 * stage > spareBytes)
     return "shared memory has no room for three steps' loads";
   if (takesAtMost(loop->getOp(), 2))
     return "its loop has two steps at most";
