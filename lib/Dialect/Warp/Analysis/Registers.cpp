@@ -206,6 +206,40 @@ int64_t estimateRegisters(gpu::GPUFuncOp kernel, const Step *trial) {
          kScalarRegisters;
 }
 
+/// The most registers that the tiles of `block` hold at an op that needs its
+/// operands whole. `ptxas` can run the other ops an element at a time.
+static int64_t findHeldPeak(Block &block, const Ops &ignored) {
+  Step step(block);
+  LiveRanges ranges(step, {}, ignored);
+  SmallVector<int64_t> live = ranges.count();
+  int64_t peak = 0;
+  for (auto [place, op] : llvm::enumerate(step.order)) {
+    if (op->getNumRegions() == 0 && !isa<DotOp, tile::ScanOp, tile::SortOp>(op) &&
+        !hasEffect<MemoryEffects::Write>(op))
+      continue;
+    int64_t outside = live[place];
+    peak = std::max(peak, outside);
+    if (isa<scf::IfOp>(op))
+      for (Value tile : ranges.findDying(static_cast<int64_t>(place)))
+        outside -= countWords(tile.getType());
+    for (Region &region : op->getRegions())
+      for (Block &inner : region)
+        peak = std::max(peak, outside + findHeldPeak(inner, ignored));
+  }
+  return peak;
+}
+
+int64_t countHeldRegisters(gpu::GPUFuncOp kernel) {
+  Ops ignored = findProducersOps(kernel);
+  // An operand that a step computes is made a fragment at a time.
+  for (auto dot : collect<DotOp>(kernel))
+    for (Value operand : {dot.getLhs(), dot.getRhs()})
+      if (Value tile = tile::isTile(operand) ? storageOf(operand) : Value();
+          tile && tile.getDefiningOp() && tile.getParentBlock() == dot->getBlock())
+        ignored.insert(tile.getDefiningOp());
+  return findHeldPeak(kernel.front(), ignored);
+}
+
 int64_t getBlocksPerSm(gpu::GPUFuncOp kernel) {
   auto blocks = kernel->getAttrOfType<IntegerAttr>(kBlocksPerSmAttr);
   return blocks ? blocks.getInt() : 1;

@@ -193,7 +193,10 @@ int64_t chooseWarps(gpu::GPUFuncOp kernel, const target::Architecture &target,
             "its threads have too few registers for the largest tile") &&
         decision.require(
             suffices(mostCarried(kernel)), hint,
-            "its threads have too few registers for what a loop carries"))
+            "its threads have too few registers for what a loop carries") &&
+        decision.require(
+            suffices(estimateLiveArea(matmuls)), hint,
+            "its threads have too few registers for the results of the matmuls"))
       warps = asked;
     decision.choose("warps=" + Twine(warps));
   }

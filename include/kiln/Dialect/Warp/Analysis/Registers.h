@@ -21,6 +21,10 @@ int64_t countWords(mlir::Type tile);
 int64_t estimateRegisters(mlir::gpu::GPUFuncOp kernel,
                           const Step *trial = nullptr);
 
+/// The most registers that a consumer's tiles must hold at once. Unlike the
+/// estimate, it leaves out scalars and temporaries, and needs no matmul.
+int64_t countHeldRegisters(mlir::gpu::GPUFuncOp kernel);
+
 /// How many blocks of the kernel should find registers on one SM.
 int64_t getBlocksPerSm(mlir::gpu::GPUFuncOp kernel);
 

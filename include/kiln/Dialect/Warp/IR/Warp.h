@@ -33,6 +33,7 @@ inline constexpr llvm::StringLiteral kTilingOfAttr = "warp.tiling_of";
 inline constexpr llvm::StringLiteral kMultipleOfAttr = "warp.multiple_of";
 inline constexpr llvm::StringLiteral kWithinAttr = "warp.within";
 inline constexpr llvm::StringLiteral kComputeWarpsAttr = "warp.compute_warps";
+inline constexpr llvm::StringLiteral kOverfullAttr = "warp.overfull";
 inline constexpr llvm::StringLiteral kBlocksPerSmAttr = "warp.blocks_per_sm";
 inline constexpr llvm::StringLiteral kRoleWarpsAttr = "warp.role_warps";
 inline constexpr llvm::StringLiteral kRoleRegistersAttr = "warp.role_registers";

@@ -28,6 +28,7 @@ def Warp_Dialect : Dialect {
     | `warp.multiple_of` | argument | a condition: divisibility, in bytes for an address |
     | `warp.within` | argument, `warp.grid` | a condition: inclusive bounds |
     | `warp.compute_warps` | kernel | how many warps hold tiles |
+    | `warp.overfull` | kernel | its tiles alone need more registers than a consumer can have |
     | `warp.blocks_per_sm` | kernel | how many blocks should share an SM's registers, if more than one |
     | `warp.role_warps`, `warp.role_registers` | kernel | the roles, from scheduling until expansion |
     | `warp.tiles` | loop | it walks the block's share of a parallel loop |

@@ -205,6 +205,8 @@ void schedule(gpu::GPUFuncOp kernel, const target::Architecture &target) {
                                        getComputeThreads(kernel));
   else if (most.producer <= kLeastProducerRegisters)
     budget.limit -= kRegisterStep;
+  if (countHeldRegisters(kernel) > budget.limit)
+    kernel->setAttr(kOverfullAttr, UnitAttr::get(kernel.getContext()));
   ScalarWords scalars = countScalars(kernel);
   budget.scalars = std::max<int64_t>(scalars.consumer - kUniformWords, 0);
   // Scheduling may cut a matmul in two.
