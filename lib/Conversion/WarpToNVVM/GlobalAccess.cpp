@@ -179,10 +179,19 @@ Vectors GlobalAccess::load(ArrayRef<Coordinates> offsets, int64_t count,
   Vectors vectors(offsets.size(),
                   Registers(llvm::divideCeil(count * bits, 32), b.i32(0)));
   bool hasTails = count > warp::wholeVectorOf(op);
-  if (hasTails)
+  // The loop over the tails holds all vectors at once, which leaves no room for
+  // an accumulator of the same size. The tail of a pair needs no loop.
+  constexpr int64_t kMostHeldWords = 64;
+  bool takesTailsInline = hasTails && count == 2 && bits >= 32 &&
+                          std::ssize(offsets) * count * bits / 32 > kMostHeldWords;
+  if (hasTails && !takesTailsInline)
     vectors = loadTails(offsets, count, vectors);
   Type type = registerType(view.getType().getValueType());
   for (auto [offset, words] : llvm::zip(offsets, vectors)) {
+    if (takesTailsInline)
+      llvm::copy(loadVector(existsInPart(offset, count), pointer(offset), 1,
+                            Registers(bits / 32, b.i32(0))),
+                 words.begin());
     words =
         loadVector(existsWhole(offset, count), pointer(offset), count, words);
     if (count * bits < 8)
