@@ -13,11 +13,6 @@ using namespace mlir;
 
 namespace kiln::package {
 
-/// A harmless spill is not worth more instructions, unless they end it.
-static bool isImprovement(int64_t spilled, int64_t before) {
-  return before > kHarmlessSpill ? spilled < before : spilled == 0;
-}
-
 /// The shares after each consumer has taken up to so many steps of registers
 /// from the producer, or has given them. Nothing if none can move.
 static std::optional<RoleRegisters> trade(RoleRegisters planned,
@@ -68,7 +63,11 @@ private:
   DeviceCode &code;
   const ImageOptions &options;
   Remedies best;
-  /// The bytes that each kernel in the search spills with its best remedy.
+  /// The remedies that spill least, on which the next attempts build. One is
+  /// not the best if it only shrinks a harmless spill, which is not worth more
+  /// instructions.
+  Remedies leads;
+  /// The bytes that each kernel in the search spills with its lead.
   llvm::StringMap<int64_t> fewest;
 };
 
@@ -86,12 +85,12 @@ Result<Image> RemedySearch::emit(const Image &like, const Remedies &remedies) {
   return image;
 }
 
-/// Assembles the kernels that still spill, each as `change` leaves its best
-/// remedy, unless that declines.
+/// Assembles the kernels that still spill, each as `change` leaves its lead,
+/// unless that declines.
 bool RemedySearch::attempt(const Image &image, Change change) {
   Remedies tried;
   for (const Kernel &kernel : image.kernels)
-    if (Remedy remedy = best.lookup(kernel.name);
+    if (Remedy remedy = leads.lookup(kernel.name);
         fewest.lookup(kernel.name) > 0 && change(kernel, remedy))
       tried[kernel.name] = remedy;
   if (tried.empty())
@@ -102,12 +101,16 @@ bool RemedySearch::attempt(const Image &image, Change change) {
     return false;
   bool hasImproved = false;
   for (const Kernel &kernel : trial->kernels) {
-    if (!isImprovement(kernel.resources.spillStores, fewest[kernel.name]) ||
+    int64_t spilled = kernel.resources.spillStores;
+    if (spilled >= fewest[kernel.name] ||
         countNotes(*trial, kernel) > countNotes(image, kernel))
       continue;
-    fewest[kernel.name] = kernel.resources.spillStores;
-    best[kernel.name] = tried[kernel.name];
-    hasImproved = true;
+    leads[kernel.name] = tried[kernel.name];
+    if (std::exchange(fewest[kernel.name], spilled) > kHarmlessSpill ||
+        spilled == 0) {
+      best[kernel.name] = tried[kernel.name];
+      hasImproved = true;
+    }
   }
   return hasImproved;
 }
@@ -134,7 +137,7 @@ bool RemedySearch::improve(const Image &image) {
             kernel.function->hasAttr(warp::kGeneralAttr));
   });
   // ptxas does not say which role spills.
-  for (int64_t steps : {4, -1, -3})
+  for (int64_t steps : {4, 1, -1, -3})
     hasImproved |= attempt(image, [&](const Kernel &kernel, Remedy &remedy) {
       std::optional<RoleRegisters> planned = code.roleRegistersOf(kernel.name);
       remedy.registers =
