@@ -140,7 +140,13 @@ Stage stageOf(ModuleOp program) {
   for (auto module : program.getOps<gpu::GPUModuleOp>())
     if (!module.getOps<gpu::GPUFuncOp>().empty())
       return host::isImage(module) ? Stage::Warp : Stage::Outlined;
-  return program->hasAttr(host::kExportsAttr) ? Stage::LLVM : Stage::NVVM;
+  if (program->hasAttr(host::kExportsAttr))
+    return Stage::LLVM;
+  // A program without kernels is the same in both stages.
+  return llvm::all_of(program.getOps<gpu::GPUModuleOp>(),
+                      [](gpu::GPUModuleOp module) { return module.getBody()->empty(); })
+             ? Stage::Warp
+             : Stage::NVVM;
 }
 
 LogicalResult lowerTo(Stage last, ModuleOp program,
