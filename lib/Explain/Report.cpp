@@ -63,7 +63,7 @@ Result<std::vector<EntryCost>> costEntries(ModuleOp program, StringRef only,
     return Failure{"there is no entry " + inQuotes(only) +
                    suggestOrList(only, entryNames)};
   for (const auto &[name, value] : values)
-    if (!llvm::is_contained(valueNames, name))
+    if (name != kSmCount && !llvm::is_contained(valueNames, name))
       return Failure{
           "there is no size " + inQuotes(name) +
           suggestOrList(name, valueNames) +

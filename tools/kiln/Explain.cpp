@@ -134,10 +134,16 @@ static Exit runExplain(const Invocation &invocation) {
     return Exit::Failed;
   if (auto tooLate = requireTileStage(*program.module, "kiln explain"))
     return fail(*tooLate);
-  Result<std::vector<explain::EntryCost>> entries =
-      explain::costEntries(*program.module, request->entry, request->values);
-  if (!entries)
-    return usageError(entries.failure().message);
+  std::vector<std::vector<explain::EntryCost>> costs;
+  for (const target::Target &target : *targets) {
+    explain::Values values = request->values;
+    if (target.device && target.device->smCount)
+      values[explain::kSmCount] = *target.device->smCount;
+    auto entries = explain::costEntries(*program.module, request->entry, values);
+    if (!entries)
+      return usageError(entries.failure().message);
+    costs.push_back(std::move(*entries));
+  }
 
   if (!request->entry.empty())
     specialize::isolate(
@@ -154,7 +160,7 @@ static Exit runExplain(const Invocation &invocation) {
     return Exit::Failed;
 
   std::vector<explain::Report> reports;
-  for (const target::Target &target : *targets) {
+  for (auto [target, entries] : llvm::zip(*targets, costs)) {
     specialize::CallSizes call{
         request->values, target.device ? target.device->smCount.value_or(0) : 0,
         /*takesAnyTiling=*/true};
@@ -165,7 +171,7 @@ static Exit runExplain(const Invocation &invocation) {
           return planToFit(specialiser, target.architecture, *table, &unplanned,
                            &call);
         },
-        target, *entries, request->values);
+        target, entries, request->values);
     if (failed(report) || failed(addTilings(*unplanned, call, *report)))
       return Exit::Failed;
     addTuning(*table, reports.emplace_back(std::move(*report)));
