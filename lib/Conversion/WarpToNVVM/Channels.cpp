@@ -54,7 +54,7 @@ public:
     waitForPhase(k, emptyBarrier(), b.bitXor(parity, 1),
                  inCluster ? ".relaxed.cluster" : "");
     if (inCluster)
-      b.ptx("fence.acquire.sync_restrict::shared::cluster.cluster;", {}, {});
+      b.ptx(kAcquireSharedFromCluster, {}, {});
   }
 
   /// Waits until the stage so many before this one is full. In the first lap,
@@ -125,9 +125,8 @@ void arriveAsWarp(KernelLowering &k, Value barrier, int64_t blocks = 0) {
   // The peer's scope must be the cluster. A release at that scope would wait
   // for the thread's global stores too, so a fence releases only shared memory.
   b.ptx(
-      "{\n.reg .b32 remote;\n"
-      "fence.release.sync_restrict::shared::cta.cluster;\n"
-      "@$2 mapa.shared::cluster.u32 remote, $0, $1;\n"
+      "{\n.reg .b32 remote;\n" + kReleaseSharedToCluster +
+      "\n@$2 mapa.shared::cluster.u32 remote, $0, $1;\n"
       "@$2 mbarrier.arrive.relaxed.cluster.shared::cluster.b64 _, [remote];\n}",
       {}, {k.sharedAddress(barrier), k.lane, b.less(k.lane, blocks)});
 }

@@ -9,6 +9,13 @@
 
 namespace kiln::device {
 
+/// Fences between the blocks of a cluster that order only shared memory, and so
+/// wait for no global store.
+inline constexpr llvm::StringLiteral kReleaseSharedToCluster =
+    "fence.release.sync_restrict::shared::cta.cluster;";
+inline constexpr llvm::StringLiteral kAcquireSharedFromCluster =
+    "fence.acquire.sync_restrict::shared::cluster.cluster;";
+
 /// What one thread holds of a value: a scalar for each register of its layout.
 using Registers = llvm::SmallVector<mlir::Value>;
 

@@ -32,7 +32,7 @@ static void meetParts(CodeBuilder &b, bool releasesAll) {
   if (releasesAll) {
     NVVM::ClusterArriveOp::create(b, UnitAttr());
   } else {
-    b.ptx("fence.release.sync_restrict::shared::cta.cluster;", {}, {});
+    b.ptx(kReleaseSharedToCluster, {}, {});
     NVVM::ClusterArriveRelaxedOp::create(b, UnitAttr());
   }
   NVVM::ClusterWaitOp::create(b, UnitAttr());
@@ -202,7 +202,7 @@ static Registers reduceInInboxes(KernelLowering &k, warp::ReducePartsOp op) {
   });
 
   waitForPhase(k, b.i32(inbox), b.i32(0), ".relaxed.cluster");
-  b.ptx("fence.acquire.sync_restrict::shared::cluster.cluster;", {}, {});
+  b.ptx(kAcquireSharedFromCluster, {}, {});
   Registers bases;
   for (int64_t part = 0; part < limit; ++part)
     bases.push_back(k.sharedAddress(slotOf(b.i32(part))));
