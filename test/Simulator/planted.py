@@ -21,7 +21,7 @@ LANES = "no bar.warp.sync orders"
 ANY = "race|deadlock|arrivals|exit|not initialized"
 UNFENCED_REFILL = r"missing proxy fence: an asynchronous write[\s\S]* and the read by"
 WARP_BARRIER, PROXY_FENCE = r"bar\.warp\.sync", r"fence\.proxy\.async"
-RELEASE = r"mbarrier\.arrive(?!\.expect_tx)"
+RELEASE = r"(?<!cp\.async\.)mbarrier\.arrive(?!\.expect_tx)"
 
 
 def drop(opcode):
