@@ -36,6 +36,12 @@ def through_fp8(x):
     return np.hstack([rounded(b * 448 / abs(b).max(), "e4m3") * abs(b).max() / 448 for b in blocks])
 
 
+def without_ties(x):
+    """Sets the last bit of each bf16 value. No quotient in `through_fp8` then lies on a tie, which
+    a GPU's division may round either way."""
+    return (x.astype(np.float32).view(np.uint32) | 1 << 16).view(np.float32).astype(np.float64)
+
+
 def make_matrices(type, n, k):
     """Three experts' weights as the entry takes them, their scales, and their values."""
     if type == "bf16":
@@ -56,7 +62,7 @@ def clamped_swiglu(gate, up):
 
 def check_layer(entry, type, tokens):
     is_biased, narrow = type == "e2m1", through_fp8 if type == "e4m3" else lambda x: x
-    x, weights = normal(tokens, 192, to="bf16"), rng.random((tokens, 2))
+    x, weights = without_ties(normal(tokens, 192, to="bf16")), rng.random((tokens, 2))
     # The experts -1 and 3 are on other devices.
     experts = rng.integers(-1, 4, (tokens, 2))
     given, layers = {"x": x, "experts": experts, "weights": weights}, []
