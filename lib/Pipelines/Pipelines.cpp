@@ -143,8 +143,9 @@ Stage stageOf(ModuleOp program) {
   if (program->hasAttr(host::kExportsAttr))
     return Stage::LLVM;
   // A program without kernels is the same in both stages.
-  return llvm::all_of(program.getOps<gpu::GPUModuleOp>(),
-                      [](gpu::GPUModuleOp module) { return module.getBody()->empty(); })
+  return llvm::all_of(
+             program.getOps<gpu::GPUModuleOp>(),
+             [](gpu::GPUModuleOp module) { return module.getBody()->empty(); })
              ? Stage::Warp
              : Stage::NVVM;
 }

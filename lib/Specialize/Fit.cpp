@@ -83,12 +83,13 @@ static void addSubstitutes(const Specialiser &specialiser, Targets targets,
                       table[name].contains(target->name)))
         continue;
       auto isBetter = [&](const Candidate &candidate) {
-        std::optional<Misfit> own = tryPlan(specialiser, name, candidate, target);
+        std::optional<Misfit> own =
+            tryPlan(specialiser, name, candidate, target);
         return !own || (misfit->isFatal && !own->isFatal);
       };
-      auto fits = misfit->isFatal
-                      ? std::find_if(candidates.begin() + 1, candidates.end(), isBetter)
-                      : candidates.end();
+      auto fits = misfit->isFatal ? std::find_if(candidates.begin() + 1,
+                                                 candidates.end(), isBetter)
+                                  : candidates.end();
       bool isTuned = fits != candidates.end();
       Candidate base = isTuned ? *fits : subdivide(specialiser, entry, target);
       if (!isTuned && !isBetter(base))

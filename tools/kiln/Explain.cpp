@@ -139,7 +139,8 @@ static Exit runExplain(const Invocation &invocation) {
     explain::Values values = request->values;
     if (target.device && target.device->smCount)
       values[explain::kSmCount] = *target.device->smCount;
-    auto entries = explain::costEntries(*program.module, request->entry, values);
+    auto entries =
+        explain::costEntries(*program.module, request->entry, values);
     if (!entries)
       return usageError(entries.failure().message);
     costs.push_back(std::move(*entries));

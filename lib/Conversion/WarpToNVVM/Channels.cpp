@@ -124,11 +124,11 @@ void arriveAsWarp(KernelLowering &k, Value barrier, int64_t blocks = 0) {
     return arrive(k, barrier, b.equal(k.lane, 0));
   // The peer's scope must be the cluster. A release at that scope would wait
   // for the thread's global stores too, so a fence releases only shared memory.
-  b.ptx(
-      "{\n.reg .b32 remote;\n" + kReleaseSharedToCluster +
-      "\n@$2 mapa.shared::cluster.u32 remote, $0, $1;\n"
-      "@$2 mbarrier.arrive.relaxed.cluster.shared::cluster.b64 _, [remote];\n}",
-      {}, {k.sharedAddress(barrier), k.lane, b.less(k.lane, blocks)});
+  b.ptx("{\n.reg .b32 remote;\n" + kReleaseSharedToCluster +
+            "\n@$2 mapa.shared::cluster.u32 remote, $0, $1;\n"
+            "@$2 mbarrier.arrive.relaxed.cluster.shared::cluster.b64 _, "
+            "[remote];\n}",
+        {}, {k.sharedAddress(barrier), k.lane, b.less(k.lane, blocks)});
 }
 
 /// The warp elects the same lane each time, so that one has issued the matmuls.

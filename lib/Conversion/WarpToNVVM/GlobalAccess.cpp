@@ -182,8 +182,9 @@ Vectors GlobalAccess::load(ArrayRef<Coordinates> offsets, int64_t count,
   // The loop over the tails holds all vectors at once, which leaves no room for
   // an accumulator of the same size. The tail of a pair needs no loop.
   constexpr int64_t kMostHeldWords = 64;
-  bool takesTailsInline = hasTails && count == 2 && bits >= 32 &&
-                          std::ssize(offsets) * count * bits / 32 > kMostHeldWords;
+  bool takesTailsInline =
+      hasTails && count == 2 && bits >= 32 &&
+      std::ssize(offsets) * count * bits / 32 > kMostHeldWords;
   if (hasTails && !takesTailsInline)
     vectors = loadTails(offsets, count, vectors);
   Type type = registerType(view.getType().getValueType());

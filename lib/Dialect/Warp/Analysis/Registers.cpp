@@ -214,7 +214,8 @@ static int64_t findHeldPeak(Block &block, const Ops &ignored) {
   SmallVector<int64_t> live = ranges.count();
   int64_t peak = 0;
   for (auto [place, op] : llvm::enumerate(step.order)) {
-    if (op->getNumRegions() == 0 && !isa<DotOp, tile::ScanOp, tile::SortOp>(op) &&
+    if (op->getNumRegions() == 0 &&
+        !isa<DotOp, tile::ScanOp, tile::SortOp>(op) &&
         !hasEffect<MemoryEffects::Write>(op))
       continue;
     int64_t outside = live[place];
@@ -235,7 +236,8 @@ int64_t countHeldRegisters(gpu::GPUFuncOp kernel) {
   for (auto dot : collect<DotOp>(kernel))
     for (Value operand : {dot.getLhs(), dot.getRhs()})
       if (Value tile = tile::isTile(operand) ? storageOf(operand) : Value();
-          tile && tile.getDefiningOp() && tile.getParentBlock() == dot->getBlock())
+          tile && tile.getDefiningOp() &&
+          tile.getParentBlock() == dot->getBlock())
         ignored.insert(tile.getDefiningOp());
   return findHeldPeak(kernel.front(), ignored);
 }

@@ -194,9 +194,9 @@ int64_t chooseWarps(gpu::GPUFuncOp kernel, const target::Architecture &target,
         decision.require(
             suffices(mostCarried(kernel)), hint,
             "its threads have too few registers for what a loop carries") &&
-        decision.require(
-            suffices(estimateLiveArea(matmuls)), hint,
-            "its threads have too few registers for the results of the matmuls"))
+        decision.require(suffices(estimateLiveArea(matmuls)), hint,
+                         "its threads have too few registers for the results "
+                         "of the matmuls"))
       warps = asked;
     decision.choose("warps=" + Twine(warps));
   }
