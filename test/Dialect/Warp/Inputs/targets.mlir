@@ -12,3 +12,10 @@
   blocks_per_sm = 32, grid_x = 2147483647, grid_y = 65535, grid_z = 65535,
   registers_per_block = 65536, registers_per_sm = 65536, registers_per_thread = 255,
   shared_reserved = 1024, shared_static = 49152, threads_per_block = 1024, threads_per_sm = 2048}>
+#sm_100a = #warp.target<{name = "sm_100a", ptx_target = "sm_100a", ptx_version = 88, major = 10, minor = 0,
+  compatibility = "exact", cluster_size = 8, shared_opt_in = 232448, shared_per_sm = 233472,
+  capabilities = ["mma_sync_f16", "mma_sync_bf16", "ldmatrix", "stmatrix", "cp_async", "tcgen05", "tma",
+                  "multicast", "clusters", "setmaxnreg", "vector_atomics"],
+  blocks_per_sm = 32, grid_x = 2147483647, grid_y = 65535, grid_z = 65535,
+  registers_per_block = 65536, registers_per_sm = 65536, registers_per_thread = 255,
+  shared_reserved = 1024, shared_static = 49152, threads_per_block = 1024, threads_per_sm = 2048}>
