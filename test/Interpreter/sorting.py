@@ -82,6 +82,24 @@ def test_long_topk():
         same(found["values"], x[0, found["places"]], element)
 
 
+def test_topk_of_many_long_lines():
+    """Each line has its own digits, along either axis and for every width."""
+    for element, shape, axis in ("f32", (4, 2048), 1), ("i64", (1500, 3), 0), ("f64", (2, 2048), 1):
+        x = with_ties(shape, element)
+        kept = [*shape]
+        kept[axis] = 260
+        found = run(
+            f"""
+            def f(x: {element}{[*shape]}, values: out[{element}{kept}], places: out[i32{kept}]):
+                for _ in parallel(1, warps=16):
+                    values[:, :], places[:, :] = topk(x[:, :], 260, {axis})
+            """,
+            x=x,
+        )
+        same(found["places"], descending(x, axis).take(range(260), axis), element)
+        same(found["values"], np.take_along_axis(x, found["places"], axis), element)
+
+
 def test_topk_of_a_matmul():
     x, w = rng.integers(-3, 4, (2, 64, 32)).astype(float)
     found = run(

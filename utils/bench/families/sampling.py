@@ -43,7 +43,8 @@ def sample(batch: int, k: int, p: float) -> Work:
     )
 
 
-def top_k(batch: int, length: int, k: int) -> Work:
+def top_k(batch: int, length: int, k: int, *, is_fixed: bool = False) -> Work:
+    """With `is_fixed`, the length is a constant of the program."""
     x, places = random(batch, length, dtype=torch.float32), empty(1, batch, k, dtype=torch.int32)
     return Work(
         flops=0,
@@ -51,7 +52,7 @@ def top_k(batch: int, length: int, k: int) -> Work:
         reference=x.double().topk(k).values,
         slack=0,
         outputs=places,
-        arguments=lambda i: ([x, places[i]], [batch, length]),
+        arguments=lambda i: ([x, places[i]], [batch] if is_fixed else [batch, length]),
         peers={"PyTorch": lambda _: x.topk(k).indices},
         compared=lambda found: x.gather(1, found.long()),
     )
@@ -70,5 +71,15 @@ def rows() -> list[Row]:
             {"Kiln": from_kernels("top_k"), "Kiln long steps": from_kernels("top_k", STEP=14336)},
             partial(top_k, 256, 32768, 2048),
             Reach(1.0),
+        ),
+        *(
+            Row(
+                f"top_k_tile {lines}x{length} k={k}",
+                {"Kiln": from_kernels("top_k_tile", ROWS=lines, N=length, K=k)},
+                partial(top_k, (1 << 25) // length, length, k, is_fixed=True),
+                Reach(1.0),
+            )
+            for lines, length in ((1, 16384), (4, 2048))
+            for k in (8, 32, 128, 512, 1024)
         ),
     ]

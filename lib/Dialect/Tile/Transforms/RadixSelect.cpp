@@ -14,85 +14,113 @@ namespace {
 
 using Compare = arith::CmpIPredicate;
 
-/// Three digits cover a 32-bit key. The first reaches into a float's mantissa,
-/// so that the atomics of a warp seldom meet in one bin.
-constexpr int64_t kMostDigitBits = 11;
+/// The sizes of a top-k, and the digits in which it would be selected.
+struct Problem {
+  explicit Problem(SortOp op)
+      : bits(op.getInput().getType().getElementTypeBitWidth()),
+        lanes(op.getInput().getType().getDimSize(op.getAxis())),
+        kept(op.getValues().getType().getDimSize(op.getAxis())),
+        lines(op.getInput().getType().getNumElements() / lanes) {
+    // Three digits of 11 bits cover a 32-bit key. The first reaches into a
+    // float's mantissa, so that the atomics of a warp seldom meet in one bin.
+    constexpr int64_t kMostDigitBits = 11, kMostBinBits = 12;
+    int64_t widest = std::clamp<int64_t>(
+        kMostBinBits - llvm::Log2_64_Ceil(lines), 1, kMostDigitBits);
+    digits = llvm::divideCeilSigned(bits, widest);
+    width = llvm::divideCeilSigned(bits, digits);
+  }
 
-/// Whether the comparisons that the network is spared outweigh the selection.
-bool isWorthSelecting(int64_t lanes, int64_t kept) {
-  // Instructions: of one comparison, of the selection for each lane, and of its
-  // work on the bins.
-  constexpr int64_t kComparison = 5, kLane = 45, kBins = 500'000;
-  int64_t levels = llvm::Log2_64_Ceil(kept);
-  return (lanes - kept) * levels * (levels + 1) / 2 * kComparison >
-         lanes * kLane + kBins;
-}
+  int64_t countWords() const { return bits > 32 ? 2 : 1; }
 
-/// Builds the selection from ops on lines of `i32`.
+  bool canSelect() const {
+    // The kept lanes are packed in shared memory, and the scan's two counts
+    // share a word.
+    constexpr int64_t kMostPackedWords = 16384;
+    return bits >= 8 && lines * kept * countWords() <= kMostPackedWords &&
+           lanes * 2 * kept <= INT32_MAX;
+  }
+
+  /// Whether the comparisons that the network is spared outweigh the selection.
+  bool isWorthSelecting() const {
+    // Instructions: of one comparison, of packing a lane, and of a digit for
+    // each lane, for each bin and in the waits of the whole block.
+    constexpr int64_t kComparison = 5, kPacking = 15, kLane = 10, kBin = 32,
+                      kWaits = 100'000;
+    int64_t levels = llvm::Log2_64_Ceil(kept);
+    int64_t spared = (lanes - kept) * levels * (levels + 1) / 2 * kComparison;
+    int64_t spent = lanes * (kPacking + digits * kLane);
+    return lines * countWords() * (spared - spent) >
+           digits * (kWaits + (lines << width) * kBin);
+  }
+
+  int64_t bits, lanes, kept, lines, digits, width;
+};
+
+/// Builds the selection from ops on integers. What holds for a whole line is a
+/// scalar, or a tile that lacks the axis.
 class Selector {
 public:
-  Selector(SortOp op, PatternRewriter &rewriter)
+  Selector(SortOp op, Problem problem, PatternRewriter &rewriter)
       : b(op.getLoc(), rewriter), op(op), input(op.getInput()),
         element(op.getInput().getType().getElementType()),
-        bits(element.getIntOrFloatBitWidth()),
-        kept(op.getValues().getType().getNumElements()) {}
+        word(b.getIntegerType(32 * problem.countWords())), axis(op.getAxis()),
+        problem(problem), bits(problem.bits), kept(problem.kept) {}
 
   /// Gives the values and the positions that `op` would.
   SmallVector<Value, 2> run() {
-    Value words = b.createOrFold<ConvertOp>(
-        like(input, b.getI32Type()),
-        b.createOrFold<arith::BitcastOp>(like(input, b.getIntegerType(bits)),
-                                         input),
-        /*from_unsigned=*/bits < 32);
+    Value words = convert(b.createOrFold<arith::BitcastOp>(
+                              like(input, b.getIntegerType(bits)), input),
+                          word);
     Value places = findPlaces(makeKeys(words));
-    Value lanes = b.createOrFold<ConvertOp>(
-        lineOf(kept, b.getIntegerType(bits)), addUp(words, places, kept));
+    Value lanes = convert(addUp(words, places, kept), b.getIntegerType(bits));
     IRMapping packed;
     packed.map(input,
-               b.createOrFold<arith::BitcastOp>(lineOf(kept, element), lanes));
+               b.createOrFold<arith::BitcastOp>(like(lanes, element), lanes));
     auto sorted = cast<SortOp>(b.clone(*op, packed));
-    Value origins = addUp(IotaOp::create(b, words.getType()), places, kept);
-    return {sorted.getValues(), GatherOp::create(b, origins.getType(), origins,
-                                                 sorted.getPositions())};
+    Value origins = addUp(positionsAlong(axis, places), places, kept);
+    return {sorted.getValues(),
+            GatherOp::create(b, origins.getType(), origins,
+                             flatten(sorted.getPositions(), kept))};
   }
 
 private:
   /// Unsigned integers that ascend in the order of the sort.
   Value makeKeys(Value words) {
-    int64_t sign = int64_t{1} << (bits - 1), all = 2 * sign - 1;
+    uint64_t sign = uint64_t{1} << (bits - 1), all = 2 * sign - 1;
     Value keys = words;
     if (element.isFloat()) {
       // A magnitude counts up or down from the middle, where both zeros meet.
-      Value magnitude = apply<arith::AndIOp>(words, number(sign - 1));
-      Value middle = repeat(number(sign), words);
+      Value magnitude = apply<arith::AndIOp>(words, wide(sign - 1));
+      Value middle = repeat(wide(sign), words);
       keys = choose(compare(Compare::eq, magnitude, words),
                     apply<arith::AddIOp>(middle, magnitude),
                     apply<arith::SubIOp>(middle, magnitude));
       keys = choose(
           arith::CmpFOp::create(b, arith::CmpFPredicate::UNO, input, input),
-          number(all), keys);
+          wide(all), keys);
     } else if (!op.getIsUnsigned()) {
-      keys = apply<arith::XOrIOp>(keys, number(sign));
+      keys = apply<arith::XOrIOp>(keys, wide(sign));
     }
-    return op.getDescending() ? apply<arith::XOrIOp>(keys, number(all)) : keys;
+    return op.getDescending() ? apply<arith::XOrIOp>(keys, wide(all)) : keys;
   }
 
   /// The last key that is kept, and how many of the lanes that have it are.
   std::pair<Value, Value> findLastKey(Value keys) {
-    int64_t width = llvm::divideCeilSigned(
-        bits, llvm::divideCeilSigned(bits, kMostDigitBits));
-    Value prefix = number(0), wanted = number(kept);
+    int64_t width = problem.width;
+    Value prefix = wide(0), wanted = number(kept);
     for (int64_t shift = (bits - 1) / width * width; shift >= 0;
          shift -= width) {
       // A key with another prefix falls outside the bins.
-      Value first = apply<arith::ShLIOp>(prefix, number(width));
-      Value digits = apply<arith::SubIOp>(
-          apply<arith::ShRUIOp>(keys, number(shift)), first);
+      Value first = apply<arith::ShLIOp>(prefix, wide(width));
+      Value digits =
+          apply<arith::SubIOp>(apply<arith::ShRUIOp>(keys, wide(shift)), first);
       Value counts =
           addUp(repeat(number(1), keys), digits, int64_t{1} << width);
       Value isPassed = compare(Compare::ult, runningSum(counts), wanted);
-      prefix = apply<arith::AddIOp>(first, sumWhere(isPassed, number(1)));
-      wanted = apply<arith::SubIOp>(wanted, sumWhere(isPassed, counts));
+      prefix = apply<arith::AddIOp>(
+          convert(sumWhere(isPassed, number(1)), word), first);
+      Value passed = sumWhere(isPassed, counts);
+      wanted = apply<arith::SubIOp>(repeat(wanted, passed), passed);
     }
     return {prefix, wanted};
   }
@@ -107,29 +135,69 @@ private:
     Value isTie = compare(Compare::eq, keys, last);
     Value counts = runningSum(
         choose(isBefore, number(1), choose(isTie, number(tie), number(0))));
-    Value amongTies =
-        apply<arith::AddIOp>(apply<arith::ShRUIOp>(counts, number(shift)),
-                             apply<arith::SubIOp>(number(kept), ties));
+    Value amongTies = apply<arith::AddIOp>(
+        apply<arith::ShRUIOp>(counts, number(shift)),
+        apply<arith::SubIOp>(repeat(number(kept), ties), ties));
     Value ranks =
         choose(isBefore, apply<arith::AndIOp>(counts, number(tie - 1)),
                choose(isTie, amongTies, number(0)));
     return apply<arith::SubIOp>(ranks, number(1));
   }
 
-  static RankedTensorType lineOf(int64_t length, Type type) {
-    return RankedTensorType::get({length}, type);
+  static Type like(Value value, Type type) {
+    auto tile = dyn_cast<RankedTensorType>(value.getType());
+    return tile ? tile.clone(type) : type;
   }
-  static RankedTensorType like(Value line, Type type) {
-    return cast<RankedTensorType>(line.getType()).clone(type);
+  Value convert(Value value, Type type) {
+    return b.createOrFold<ConvertOp>(
+        like(value, type), value,
+        /*from_unsigned=*/getElementTypeOrSelf(value).getIntOrFloatBitWidth() <
+            type.getIntOrFloatBitWidth());
   }
   Value number(int64_t value) {
     return arith::ConstantIntOp::create(b, static_cast<int32_t>(value), 32);
   }
+  Value wide(uint64_t value) {
+    return arith::ConstantIntOp::create(
+        b, word, APInt(64, value).trunc(word.getWidth()));
+  }
+  /// `value`, which has no axis but `axes`, in the shape of `other`.
+  Value spread(Value value, function_ref<bool(uint64_t)> axes, Value other) {
+    SmallVector<int64_t> shape(shapeOf(other.getType()));
+    for (auto [own, length] : llvm::enumerate(shape))
+      length = axes(own) ? length : 1;
+    Type type = getElementTypeOrSelf(value);
+    return b.createOrFold<BroadcastOp>(
+        like(other, type),
+        b.createOrFold<ReshapeOp>(RankedTensorType::get(shape, type), value));
+  }
   /// `value` in the shape of `other`.
   Value repeat(Value value, Value other) {
-    if (isTile(value) || !isTile(other))
+    if (shapeOf(value.getType()).size() >= shapeOf(other.getType()).size())
       return value;
-    return SplatOp::create(b, like(other, value.getType()), value);
+    if (!isTile(value))
+      return SplatOp::create(b, like(other, value.getType()), value);
+    return spread(value, [&](uint64_t own) { return own != axis; }, other);
+  }
+  Value positionsAlong(uint64_t along, Value tile) {
+    auto line =
+        RankedTensorType::get(shapeOf(tile.getType())[along], b.getI32Type());
+    return spread(
+        IotaOp::create(b, line), [&](uint64_t own) { return own == along; },
+        tile);
+  }
+  /// Turns positions within lines of `length` into those within their tile.
+  Value flatten(Value positions, int64_t length) {
+    Value narrow = convert(positions, b.getI32Type());
+    if (problem.lines == 1 && narrow == positions)
+      return positions;
+    Value flat = repeat(number(0), positions);
+    for (auto [own, size] : llvm::enumerate(shapeOf(positions.getType())))
+      flat = apply<arith::AddIOp>(
+          own == axis ? narrow : positionsAlong(own, positions),
+          apply<arith::MulIOp>(flat, number(own == axis ? length : size)));
+    Value bound = convert(number(length), getElementTypeOrSelf(positions));
+    return choose(compare(Compare::ult, positions, bound), flat, number(-1));
   }
   template <typename Op>
   Value apply(Value x, Value y) {
@@ -143,36 +211,42 @@ private:
     return arith::SelectOp::create(b, condition, chosen, repeat(y, condition));
   }
   Value addUp(Value weights, Value positions, int64_t bins) {
-    return HistogramOp::create(b, lineOf(bins, b.getI32Type()), Combiner::Sum,
-                               weights, positions);
+    SmallVector<int64_t> shape(shapeOf(weights.getType()));
+    shape[axis] = bins;
+    return HistogramOp::create(
+        b, RankedTensorType::get(shape, getElementTypeOrSelf(weights)),
+        Combiner::Sum, weights, flatten(positions, bins));
   }
-  Value runningSum(Value line) {
-    return ScanOp::create(b, line.getType(), Combiner::Sum, line, 0);
+  Value runningSum(Value tile) {
+    return ScanOp::create(b, tile.getType(), Combiner::Sum, tile, axis);
   }
   Value sumWhere(Value condition, Value terms) {
-    return ReduceOp::create(b, b.getI32Type(), Combiner::Sum,
-                            choose(condition, terms, number(0)), 0);
+    SmallVector<int64_t> shape(shapeOf(condition.getType()));
+    shape.erase(shape.begin() + axis);
+    Type type = b.getI32Type();
+    return ReduceOp::create(
+        b, shape.empty() ? type : RankedTensorType::get(shape, type),
+        Combiner::Sum, choose(condition, terms, number(0)), axis);
   }
 
   ImplicitLocOpBuilder b;
   SortOp op;
   Value input;
   Type element;
+  /// The type of the keys.
+  IntegerType word;
+  uint64_t axis;
+  Problem problem;
   int64_t bits, kept;
 };
 
 } // namespace
 
 LogicalResult selectBeforeSorting(SortOp op, PatternRewriter &rewriter) {
-  RankedTensorType type = op.getInput().getType();
-  int64_t lanes = type.getNumElements();
-  int64_t kept = op.getValues().getType().getNumElements();
-  // The scan's two counts share a word.
-  if (type.getRank() != 1 || type.getElementTypeBitWidth() < 8 ||
-      type.getElementTypeBitWidth() > 32 || lanes * 2 * kept > INT32_MAX ||
-      !isWorthSelecting(lanes, kept))
+  Problem problem(op);
+  if (!problem.canSelect() || !problem.isWorthSelecting())
     return failure();
-  rewriter.replaceOp(op, Selector(op, rewriter).run());
+  rewriter.replaceOp(op, Selector(op, problem, rewriter).run());
   return success();
 }
 

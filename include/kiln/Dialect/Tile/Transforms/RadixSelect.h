@@ -9,7 +9,7 @@
 
 namespace kiln::tile {
 
-/// Rewrites the top-k of one line, where that saves instructions. A sorting
+/// Rewrites a top-k, where that saves instructions. A sorting
 /// network spends about log²(k) / 2 comparisons on every lane. Here a few
 /// histograms find the k-th key, a scan packs the lanes up to it in their
 /// order, and the network gets only those.
