@@ -12,6 +12,7 @@ import statistics
 import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
 import torch
@@ -28,6 +29,7 @@ def parse_options(description: str | None, output: str) -> argparse.Namespace:
     parser.add_argument("--count", type=int, default=200, help="sizes of each kind")
     parser.add_argument("--rounds", type=int, default=11)
     parser.add_argument("--skip", action="append", default=[], metavar="PEER")
+    parser.add_argument("--batch-invariant", action="store_true", help="build with that flag")
     parser.add_argument("-o", "--output", type=Path, default=ROOT / "build/bench" / output)
     options = parser.parse_args()
     for word in options.kinds:
@@ -43,7 +45,11 @@ def prepare(options: argparse.Namespace) -> list[tuple[str, Row, Library]]:
     for word in options.kinds or KINDS:
         kind, _, count = word.partition("=")
         rows += draw_workload(kind, options.seed, int(count or options.count))
-    programs = {repr(row.kernels["Kiln"]): row.kernels["Kiln"] for _, row in rows}
+    flags = {"BATCH_INVARIANT": True} if options.batch_invariant else {}
+    programs = {
+        repr(program): replace(program, defines={**program.defines, **flags})
+        for program in (row.kernels["Kiln"] for _, row in rows)
+    }
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(os.cpu_count()) as pool:
         builds = {
             text: pool.submit(compile_program, options.kiln, program, Path(folder, str(number)))
