@@ -155,9 +155,9 @@ private:
     bool mayTune = stageOf(program.module.get()) == Stage::Tile &&
                    !(options.dispatch.empty() && program.origins.empty());
     specialize::OwnedModule lowered =
-        mayTune
-            ? planToFit(specialiser, options.targets, options.dispatch, &tuned)
-            : program.module.get().clone();
+        mayTune ? planToFit(specialiser, options.targets, options.dispatch,
+                            [&](ModuleOp module) { tuned = module.clone(); })
+                : program.module.get().clone();
     if (!lowered)
       return failure();
     ModuleOp module = *lowered;

@@ -2,7 +2,6 @@
 
 #include "Builtins.h"
 #include "Advice.h"
-#include "OpenSizes.h"
 #include "Views.h"
 
 #include "kiln/Support/Nearest.h"
@@ -225,10 +224,10 @@ Evaluated attributeOf(Emitter &emit, const Object &object, StringRef name) {
   if (const auto *tile = object.as<Tile>()) {
     Array start{tile->start, Element::I64};
     if (name == "start")
-      return Object(startOf(emit, *tile));
+      return Object(start);
     if (name == "stop")
-      return Object(
-          emit.map<arith::AddIOp>(startOf(emit, *tile), lengthOf(emit, *tile)));
+      return Object(emit.map<arith::AddIOp>(
+          start, Array{emit.lengthOf(tile->axis), Element::I64}));
     if (name == "index")
       return Object(TRY(positionsOf(emit, *tile)));
     advice = suggestOrList(name, {"start", "stop", "index"});

@@ -118,7 +118,7 @@ static Evaluated length(const Call &call) {
   if (const auto *tuple = call[0].as<Tuple>())
     return Object(Number::ofInteger(std::ssize(tuple->members)));
   if (const auto *tile = call[0].as<Tile>())
-    return Object(lengthOf(call.emit, *tile));
+    return Object(Array{call.emit.lengthOf(tile->axis), Element::I64});
   if (const auto *tensor = call[0].as<Tensor>())
     return tensor->dimensions.front();
   return call.needs("a tuple, a tile or a tensor", call[0]);

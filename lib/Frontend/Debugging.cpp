@@ -8,7 +8,6 @@
 #include "Debugging.h"
 
 #include "Limits.h"
-#include "OpenSizes.h"
 
 #include "kiln/Dialect/Tile/IR/DebugOps.h"
 
@@ -84,10 +83,11 @@ void Line::add(const Object &object) {
     values.push_back(object);
     texts.emplace_back();
   } else if (const auto *tile = object.as<Tile>()) {
-    Array start = startOf(emit, *tile);
+    Array start{tile->start, Element::I64};
     add(start);
     addText(":");
-    add(emit.map<arith::AddIOp>(start, lengthOf(emit, *tile)));
+    add(emit.map<arith::AddIOp>(
+        start, Array{emit.lengthOf(tile->axis), Element::I64}));
   } else if (const auto *formatted = object.as<Formatted>()) {
     for (const Object &part : formatted->parts)
       add(part);

@@ -119,9 +119,6 @@ private:
                                        std::vector<Carried> &carried);
   mlir::FailureOr<Steps> countSteps(const Range &range, const Expr *target,
                                     bool isParallel);
-  /// The pieces of open size into which each fixed tile of `steps` can be cut.
-  std::optional<Steps> countPieces(const Steps &steps, const Expr *target);
-  Tile pieceOf(const Tile &whole, const Steps &pieces, mlir::Value index);
   Object stepValue(const Steps &steps, mlir::Value index, const Expr *target);
   /// Sets a loop's variable, and adds it to `emit.loops`.
   mlir::LogicalResult enterStep(const Expr &target, const Object &value,

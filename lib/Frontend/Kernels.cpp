@@ -104,12 +104,6 @@ static std::string nameKernel(const Emitter &emit) {
   return llvm::join(llvm::reverse(names), "_");
 }
 
-std::string spellKernel(Location location) {
-  std::string text;
-  llvm::raw_string_ostream(text) << location;
-  return text;
-}
-
 LogicalResult Evaluator::runParallel(const Statement &loop,
                                      const Parallel &parallel) {
   auto build = [&, location = emit.location] {
@@ -139,16 +133,10 @@ FailureOr<tile::ParallelOp> Evaluator::emitParallel(const Statement &loop,
     steps.push_back(TRY(countSteps(range, nameOf(i), /*isParallel=*/true)));
     counts.push_back(steps.back().count);
   }
-  // Each subdivided tile adds a range, of its pieces.
-  SmallVector<std::optional<Steps>, 4> pieces(rank);
-  if (textOfDefine(kSubdivided).contains(spellKernel(emit.location)))
-    for (size_t i = 0; i < rank; ++i)
-      if ((pieces[i] = countPieces(steps[i], nameOf(i))))
-        counts.push_back(pieces[i]->count);
   auto op = emit.make<tile::ParallelOp>(counts);
   if (!emit.inKernel && emit.calls.size() > 1)
     op->setAttr(tile::kNameAttr, emit.getStringAttr(nameKernel(emit)));
-  if (!parallel.cluster.empty() && counts.size() == rank)
+  if (!parallel.cluster.empty())
     op.setCluster(ArrayRef<int64_t>(parallel.cluster));
   if (parallel.stages)
     op.setStages(*parallel.stages);
@@ -164,13 +152,8 @@ FailureOr<tile::ParallelOp> Evaluator::emitParallel(const Statement &loop,
   SaveAndRestore inKernel(emit.inKernel, true);
   SaveAndRestore outerLoops(emit.loops);
   emit.setInsertionPointToEnd(op.getBody());
-  for (size_t i = 0, next = rank; i < rank; ++i) {
-    Object value = stepValue(steps[i], op.getBody()->getArgument(i), nameOf(i));
-    if (pieces[i])
-      value = pieceOf(*value.as<Tile>(), *pieces[i],
-                      op.getBody()->getArgument(next++));
-    TRY(enterStep(*nameOf(i), value, op.getBody()->getArgument(i)));
-  }
+  for (auto [i, index] : llvm::enumerate(op.getBody()->getArguments()))
+    TRY(enterStep(*nameOf(i), stepValue(steps[i], index, nameOf(i)), index));
   TRY(run(loop.body));
   TRY(normalizeNest(emit, op));
   emit.setInsertionPointAfter(op);

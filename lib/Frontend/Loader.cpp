@@ -170,9 +170,8 @@ Program Loader::load(ArrayRef<std::string> paths, ArrayRef<Define> defines) {
       (*program.module)
           ->setAttr(tile::kBatchInvariantAttr, UnitAttr::get(&context));
     if (isInvariance ||
-        llvm::is_contained(
-            {kSubdivided, kCheckedAsserts, kCheckedBounds, kSavedVariables},
-            StringRef(define.name)) ||
+        llvm::is_contained({kCheckedAsserts, kCheckedBounds, kSavedVariables},
+                           StringRef(define.name)) ||
         llvm::is_contained(program.usedDefines, define.name))
       continue;
     emitError(UnknownLoc::get(&context))

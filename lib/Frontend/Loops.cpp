@@ -125,37 +125,6 @@ Object Evaluator::stepValue(const Steps &steps, Value index,
   return Tile{start.value, axis};
 }
 
-std::optional<Evaluator::Steps> Evaluator::countPieces(const Steps &steps,
-                                                       const Expr *target) {
-  if (!steps.range.isTiled || steps.open)
-    return std::nullopt;
-  std::optional<OpenSizes::Size> size =
-      openSizes.subdivide(emit, steps.range, nameOfTile(target));
-  if (!size)
-    return std::nullopt;
-  Range range{Number::ofInteger(0), steps.range.step,
-              Number::ofInteger(size->placeholder), true, steps.range.location};
-  Value start = emit.position(range.start), stop = emit.position(range.stop);
-  return Steps{range, start, stop,
-               makePiece<tile::CountOp>(emit, start, stop, size->placeholder,
-                                        size->name),
-               size->name};
-}
-
-Tile Evaluator::pieceOf(const Tile &whole, const Steps &pieces, Value index) {
-  Tile piece = *stepValue(pieces, index, nullptr).as<Tile>();
-  Axis &axis = piece.axis;
-  axis.name = whole.axis.name;
-  axis.offset = piece.start;
-  axis.wholeLength = emit.lengthOf(whole.axis);
-  piece.start = emit.make<arith::AddIOp>(whole.start, axis.offset);
-  axis.length = makePiece<tile::LengthOp>(
-      emit, piece.start,
-      emit.make<arith::AddIOp>(whole.start, axis.wholeLength), axis.capacity,
-      pieces.open);
-  return piece;
-}
-
 LogicalResult Evaluator::enterStep(const Expr &target, const Object &value,
                                    Value index) {
   emit.loops.push_back({nameOfTile(&target), value, index});

@@ -104,9 +104,6 @@ struct Axis {
   mlir::Value length = {};
   /// The variable of that loop.
   llvm::StringRef name = {};
-  /// For a piece of a subdivided tile: where it begins in the tile that its
-  /// author wrote, and that tile's length. Scalars speak of the whole tile.
-  mlir::Value offset = {}, wholeLength = {};
   /// For an axis such as `k // 32`, the capacity and the length of `k`.
   int64_t tileSize = 0;
   mlir::Value tileLength = {};

@@ -4,9 +4,7 @@
 
 #include "Builtins.h"
 
-#include "kiln/Dialect/Tile/IR/DebugOps.h"
 #include "kiln/Dialect/Tile/IR/OpenSizes.h"
-#include "kiln/Dialect/Tile/Transforms/Queries.h"
 
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -23,18 +21,6 @@ static constexpr std::pair<int64_t, int64_t> kPlaceholders[] = {
 
 bool isAuto(const Object &object) {
   return object.as<Builtin>() && object.as<Builtin>()->spec->name == "auto";
-}
-
-Array startOf(Emitter &emit, const Tile &tile) {
-  Value start = tile.start;
-  if (tile.axis.offset)
-    start = emit.make<arith::SubIOp>(start, tile.axis.offset);
-  return {start, Element::I64};
-}
-
-Array lengthOf(Emitter &emit, const Tile &tile) {
-  return {tile.axis.offset ? tile.axis.wholeLength : emit.lengthOf(tile.axis),
-          Element::I64};
 }
 
 FailureOr<OpenSizes::Size> OpenSizes::assign(Emitter &emit, const Range &range,
@@ -62,18 +48,6 @@ FailureOr<OpenSizes::Size> OpenSizes::assign(Emitter &emit, const Range &range,
   sizes.push_back({unique, isProving ? other : own, start, stop, range.location,
                    isParallel});
   return sizes.back();
-}
-
-std::optional<OpenSizes::Size>
-OpenSizes::subdivide(Emitter &emit, const Range &range, StringRef name) {
-  if (sizes.size() == unused.size())
-    return std::nullopt;
-  (void)assign(emit, range, {}, {}, name, /*isParallel=*/true);
-  sizes.back().subdivides = true;
-  if (!llvm::is_contained(indivisible, sizes.back().name))
-    return sizes.back();
-  sizes.pop_back();
-  return std::nullopt;
 }
 
 OpenSizes::Verdict OpenSizes::compare(Type first, Type second) {
@@ -130,43 +104,6 @@ static bool combines(Operation *op, int64_t capacity) {
       .Default(false);
 }
 
-/// Whether `value` is a sum along the axis, which goes nowhere but into atomic
-/// sums. Each piece of the axis can then add its own share.
-static bool isAddedAtomically(Value value, int64_t capacity) {
-  Operation *op = value.getDefiningOp();
-  auto reduce = dyn_cast_if_present<tile::ReduceOp>(op);
-  bool isSum = isa_and_present<tile::DotOp>(op) ||
-               (reduce && reduce.getCombiner() == tile::Combiner::Sum);
-  return isSum && combines(op, capacity) &&
-         llvm::all_of(value.getUsers(), [](Operation *user) {
-           auto atomic = dyn_cast<tile::AtomicOp>(user);
-           return atomic && atomic.getCombiner() == tile::Combiner::Sum;
-         });
-}
-
-/// Whether the kernel does the same if each piece of a parallel axis is an
-/// iteration of its own.
-static bool isDivisible(tile::ParallelOp kernel, int64_t capacity) {
-  auto obstructs = [&](Operation *op) {
-    if (auto load = dyn_cast<tile::LoadOp>(op))
-      return tile::isWrittenByKernel(load);
-    if (auto print = dyn_cast<tile::PrintOp>(op))
-      return !llvm::is_contained(tile::shapeOf(print.getCondition().getType()),
-                                 capacity);
-    if (auto write = dyn_cast<tile::AccessOpInterface>(op))
-      return !op->use_empty() ||
-             !(llvm::is_contained(write.getCapacities(), capacity) ||
-               isAddedAtomically(op->getOperand(0), capacity));
-    return combines(op, capacity) &&
-           !isAddedAtomically(op->getResult(0), capacity);
-  };
-  return !kernel
-              .walk([&](Operation *op) {
-                return WalkResult(failure(obstructs(op)));
-              })
-              .wasInterrupted();
-}
-
 /// Whether a result of `op` reaches a store, perhaps round a loop.
 static bool isStored(Operation *op) {
   SetVector<Operation *> reached;
@@ -218,19 +155,10 @@ OpenSizes::buildKernel(Emitter &emit,
     return build();
   };
   unused.assign(std::begin(kPlaceholders), std::end(kPlaceholders));
-  indivisible.clear();
   for (;;) {
     tile::ParallelOp kernel = TRY(attempt(/*forProof=*/false));
     if (sizes.empty())
       return success();
-    auto *whole = llvm::find_if(sizes, [&](const Size &size) {
-      return size.subdivides && !isDivisible(kernel, size.placeholder);
-    });
-    if (whole != sizes.end()) {
-      indivisible.push_back(whole->name);
-      kernel.erase();
-      continue;
-    }
     tile::ParallelOp other = TRY(attempt(/*forProof=*/true));
     Verdict verdict = Verdict::Same;
     for (auto [first, second] : llvm::zip(opsOf(kernel), opsOf(other))) {

@@ -14,10 +14,6 @@ namespace kiln::frontend {
 /// Whether `object` is the builtin `auto`.
 bool isAuto(const Object &object);
 
-/// `tile.start` and `len(tile)`, which subdividing a tile does not change.
-Array startOf(Emitter &emit, const Tile &tile);
-Array lengthOf(Emitter &emit, const Tile &tile);
-
 class OpenSizes {
 public:
   struct Size {
@@ -27,8 +23,6 @@ public:
     mlir::Value start, stop;
     mlir::Location origin;
     bool isParallel;
-    /// Whether it cuts up a tile of fixed size, which its author may rely on.
-    bool subdivides = false;
   };
 
   /// Gives a size to the tiles from `start` to `stop`. Sequential loops over
@@ -36,11 +30,6 @@ public:
   mlir::FailureOr<Size> assign(Emitter &emit, const Range &range,
                                mlir::Value start, mlir::Value stop,
                                llvm::StringRef name, bool isParallel);
-
-  /// Gives a size to the pieces of a fixed parallel tile, unless an earlier
-  /// attempt at the kernel has shown that the tile must stay whole.
-  std::optional<Size> subdivide(Emitter &emit, const Range &range,
-                                llvm::StringRef name);
 
   /// Calls `build` for a kernel, more than once if it has open sizes, and keeps
   /// one of the results.
@@ -60,8 +49,6 @@ private:
   /// The placeholders that no constant axis of the kernel is known to have.
   llvm::SmallVector<Pair> unused;
   llvm::SmallVector<Size> sizes;
-  /// The names of the tiles that must stay whole.
-  llvm::SmallVector<mlir::StringAttr> indivisible;
   bool isProving = false;
 };
 

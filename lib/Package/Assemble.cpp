@@ -3,6 +3,7 @@
 #include "Steps.h"
 
 #include "kiln/Package/Tools.h"
+#include "kiln/Target/Costs.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/Process.h"
@@ -68,6 +69,11 @@ size_t countNotes(const Image &image, const Kernel &kernel) {
   });
 }
 
+bool isHarmless(int64_t spilled, const Image &image) {
+  return static_cast<double>(spilled) <=
+         target::costsOf(image.architecture).harmlessSpill;
+}
+
 LogicalResult reportComplaints(const Image &image, MLIRContext *context,
                                const ImageOptions &options) {
   const std::string &target = image.architecture.name;
@@ -86,7 +92,7 @@ LogicalResult reportComplaints(const Image &image, MLIRContext *context,
       result = failure();
   }
   for (const Kernel &kernel : image.kernels)
-    if (kernel.resources.spillStores > kHarmlessSpill)
+    if (!isHarmless(kernel.resources.spillStores, image))
       emitWarning(kernel.function->getLoc())
           << "for " << target << ", " << kernel.name << " spills registers ("
           << kernel.resources.spillStores << " bytes of stores, "

@@ -106,7 +106,7 @@ bool RemedySearch::attempt(const Image &image, Change change) {
         countNotes(*trial, kernel) > countNotes(image, kernel))
       continue;
     leads[kernel.name] = tried[kernel.name];
-    if (std::exchange(fewest[kernel.name], spilled) > kHarmlessSpill ||
+    if (!isHarmless(std::exchange(fewest[kernel.name], spilled), image) ||
         spilled == 0) {
       best[kernel.name] = tried[kernel.name];
       hasImproved = true;
@@ -133,7 +133,7 @@ bool RemedySearch::improve(const Image &image) {
     return kernel.launch &&
            !kernel.function->hasAttr(
                NVVM::NVVMDialect::getMinctasmAttrName()) &&
-           (fewest[kernel.name] > kHarmlessSpill ||
+           (!isHarmless(fewest[kernel.name], image) ||
             kernel.function->hasAttr(warp::kGeneralAttr));
   });
   // ptxas does not say which role spills.

@@ -119,8 +119,8 @@ std::string escapeQuotesInFileNames(llvm::StringRef ptx);
 std::optional<std::string> findFileName(llvm::StringRef ptx,
                                         llvm::StringRef number);
 
-/// Up to this many bytes of spills are a few scalars, which cost little.
-inline constexpr int64_t kHarmlessSpill = 96;
+/// Whether so many bytes of spills are a few scalars, which cost little.
+bool isHarmless(int64_t spilled, const Image &image);
 
 /// Runs ptxas, and fills in the cubin, its complaints, and the resources of
 /// each kernel.

@@ -4,10 +4,12 @@ kiln_component(KilnSpecialize
   Fit.cpp
   Selection.cpp
   Specialiser.cpp
+  Spills.cpp
   Tilings.cpp
 
   LINK
   KilnFrontend
+  KilnPackage
   KilnPipelines
   KilnTileTransforms
 )

@@ -2,8 +2,11 @@
 // `tune` values, or else subdivided tiles. Only a plan can tell what fits, so
 // this tries them.
 
+#include "Spills.h"
+
+#include "kiln/Dialect/Host/IR/Host.h"
 #include "kiln/Dialect/Tile/IR/Entries.h"
-#include "kiln/Dialect/Warp/Analysis/Kernel.h"
+#include "kiln/Dialect/Warp/Transforms/Subdivisions.h"
 #include "kiln/Pipelines/Pipelines.h"
 #include "kiln/Specialize/Tilings.h"
 
@@ -11,120 +14,118 @@ using namespace mlir;
 
 namespace kiln::specialize {
 
-namespace {
-
-/// Why a plan does not fit its target.
-struct Misfit {
-  std::string reason;
-  /// Whether there is no plan at all. Otherwise it would spill its tiles.
-  bool isFatal;
-};
-
-} // namespace
-
-/// A general variant is too seldom called to decide a kernel's tiles, and a
-/// tiling has none to subdivide.
-static std::optional<Misfit> findOverfull(ModuleOp planned) {
-  for (auto kernel : warp::collect<gpu::GPUFuncOp>(planned))
-    if (kernel->hasAttr(warp::kOverfullAttr) &&
-        !kernel->hasAttr(warp::kGeneralAttr) &&
-        !kernel->hasAttr(warp::kTilingAttr))
-      return Misfit{"a kernel's tiles do not fit in the registers",
-                    /*isFatal=*/false};
+/// Why the entry has no plan with these values, if it has none.
+static std::optional<Failure> tryPlan(const Specialiser &specialiser,
+                                      StringRef entry,
+                                      const Candidate &candidate,
+                                      const target::Architecture *target) {
+  Result<Specialisation> made = specialiser.specialise(entry, candidate);
+  if (!made)
+    return made.failure();
+  HeldDiagnostics diagnostics(made->module->getContext());
+  if (failed(lowerTo(Stage::Warp, *made->module, target)))
+    return diagnostics.firstError();
   return std::nullopt;
 }
 
-static std::optional<Misfit> tryPlan(ModuleOp module,
-                                     const target::Architecture *target) {
-  HeldDiagnostics diagnostics(module.getContext());
-  if (failed(lowerTo(Stage::Warp, module, target)))
-    return Misfit{diagnostics.firstError().message, /*isFatal=*/true};
-  return findOverfull(module);
-}
-
-static std::optional<Misfit> tryPlan(const Specialiser &specialiser,
-                                     StringRef entry,
-                                     const Candidate &candidate,
-                                     const target::Architecture *target) {
-  Result<Specialisation> made = specialiser.specialise(entry, candidate);
-  return made ? tryPlan(*made->module, target)
-              : Misfit{made.failure().message, /*isFatal=*/true};
-}
-
-/// Asks the front end to subdivide those kernels of the entry that do not fit.
-static Candidate subdivide(const Specialiser &specialiser, func::FuncOp entry,
-                           const target::Architecture *target) {
-  Candidate candidate;
-  for (auto [number, kernel] : llvm::enumerate(tile::kernelsOf(entry))) {
-    Specialisation alone =
-        std::move(*specialiser.specialise(entry.getName(), {}));
-    for (auto [other, copy] : llvm::enumerate(tile::kernelsOf(alone.entry)))
-      if (other != number)
-        copy.erase();
-    if (tryPlan(*alone.module, target))
-      candidate.values[frontend::kSubdivided.str()] +=
-          frontend::spellKernel(kernel.getLoc());
-  }
-  return candidate;
-}
-
-/// Gives each entry that does not fit a target another base there.
-static void addSubstitutes(const Specialiser &specialiser, Targets targets,
-                           DispatchTable &table) {
+/// Gives an entry that does not fit a target the nearest `tune` values that do.
+static void addSubstitute(const Specialiser &specialiser, func::FuncOp entry,
+                          const target::Architecture *target,
+                          DispatchTable &table) {
   constexpr size_t kMostTried = 64;
-  for (func::FuncOp entry : tile::entriesOf(specialiser.getModule())) {
-    std::string name = entry.getName().str();
-    std::vector<Candidate> candidates =
-        specialiser.spaceOf(name).combinations(kMostTried);
-    for (const target::Architecture *target : targets) {
-      std::optional<Misfit> misfit = tryPlan(specialiser, name, {}, target);
-      // What a tuning file has measured stays, if it builds.
-      if (!misfit || (!misfit->isFatal && table.contains(name) &&
-                      table[name].contains(target->name)))
-        continue;
-      auto isBetter = [&](const Candidate &candidate) {
-        std::optional<Misfit> own =
-            tryPlan(specialiser, name, candidate, target);
-        return !own || (misfit->isFatal && !own->isFatal);
-      };
-      auto fits = misfit->isFatal ? std::find_if(candidates.begin() + 1,
-                                                 candidates.end(), isBetter)
-                                  : candidates.end();
-      bool isTuned = fits != candidates.end();
-      Candidate base = isTuned ? *fits : subdivide(specialiser, entry, target);
-      if (!isTuned && !isBetter(base))
-        continue;
-      table[name][target->name].base = base;
-      emitWarning(entry.getLoc())
-          << "for " << target->name << ", '" << name << "' takes "
-          << (isTuned ? base.str() + "; with its defaults, "
-                      : "subdivided tiles; as it is written, ")
-          << StringRef(misfit->reason).split(';').first;
-    }
+  StringRef name = entry.getName();
+  std::vector<Candidate> candidates =
+      specialiser.spaceOf(name).combinations(kMostTried);
+  std::optional<Failure> misfit;
+  if (candidates.size() > 1)
+    misfit = tryPlan(specialiser, name, {}, target);
+  if (!misfit)
+    return;
+  for (const Candidate &candidate : llvm::drop_begin(candidates)) {
+    if (tryPlan(specialiser, name, candidate, target))
+      continue;
+    table[name.str()][target->name].base = candidate;
+    emitWarning(entry.getLoc())
+        << "for " << target->name << ", '" << name << "' takes "
+        << candidate.str() << "; with its defaults, "
+        << StringRef(misfit->message).split(';').first;
+    return;
   }
+}
+
+/// Lets the targets subdivide on which a kernel's tiles alone would spill. The
+/// compiler has judged its own tilings already, and a tuner has timed its own.
+static void admitOverfull(ModuleOp planned, const DispatchTable &tuned,
+                          Subdivisions &asked) {
+  for (gpu::GPUModuleOp image : host::imagesOf(planned))
+    for (auto kernel : image.getOps<gpu::GPUFuncOp>()) {
+      auto entry = kernel->getAttrOfType<StringAttr>(host::kEntryAttr);
+      auto own = tuned.find(entry ? entry.str() : "");
+      if (kernel->hasAttr(warp::kOverfullAttr) &&
+          !kernel->hasAttr(warp::kTilingAttr) &&
+          (own == tuned.end() || !own->second.contains(image.getName().str())))
+        asked.try_emplace(image.getName().str());
+    }
+}
+
+static DictionaryAttr toAttribute(Builder b, const Subdivisions &asked) {
+  NamedAttrList all;
+  for (const auto &[target, forms] : asked) {
+    NamedAttrList own;
+    for (const auto &[key, form] : forms)
+      own.set(key, b.getI64IntegerAttr(form));
+    all.set(target, own.getDictionary(b.getContext()));
+  }
+  return all.getDictionary(b.getContext());
 }
 
 OwnedModule planToFit(const Specialiser &specialiser, Targets targets,
-                      DispatchTable table, OwnedModule *unplanned,
+                      const DispatchTable &tuned,
+                      function_ref<void(ModuleOp)> beforePlan,
                       const CallSizes *call) {
+  constexpr int kMostRounds = 16;
+  MLIRContext *context = specialiser.getModule().getContext();
+  DispatchTable table = tuned;
+  Subdivisions asked;
+  // Only the diagnostics of the last plan are shown.
+  std::optional<HeldDiagnostics> diagnostics;
   auto plan = [&]() -> OwnedModule {
+    diagnostics.emplace(context);
     OwnedModule module = applyDispatch(specialiser, targets, table);
-    if (module && unplanned)
-      *unplanned = module->clone();
-    if (!module || (call && failed(keepTilingsFor(*module, targets, *call))) ||
+    if (!module)
+      return nullptr;
+    if (beforePlan)
+      beforePlan(*module);
+    (*module)->setAttr(warp::kSubdivisionsAttr,
+                       toAttribute(Builder(context), asked));
+    if ((call && failed(keepTilingsFor(*module, targets, *call))) ||
         failed(lowerTo(Stage::Warp, *module, targets)))
       return nullptr;
+    (*module)->removeAttr(warp::kSubdivisionsAttr);
     return module;
   };
-  {
-    HeldDiagnostics diagnostics(specialiser.getModule().getContext());
-    if (OwnedModule module = plan(); module && !findOverfull(*module)) {
-      diagnostics.release();
-      return module;
+
+  OwnedModule module = plan();
+  if (module) {
+    admitOverfull(*module, tuned, asked);
+  } else {
+    diagnostics.reset();
+    for (const target::Architecture *target : targets) {
+      asked.try_emplace(target->name);
+      for (func::FuncOp entry : tile::entriesOf(specialiser.getModule()))
+        addSubstitute(specialiser, entry, target, table);
     }
   }
-  addSubstitutes(specialiser, targets, table);
-  return plan();
+  if (!asked.empty())
+    module = plan();
+  SpillSearch search;
+  for (int round = 1; module && search.revise(*module, asked); ++round) {
+    if (round == kMostRounds)
+      search.settle();
+    module = plan();
+  }
+  diagnostics->release();
+  return module;
 }
 
 } // namespace kiln::specialize

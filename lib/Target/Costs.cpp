@@ -23,6 +23,7 @@ static constexpr auto kFields = std::to_array<CostField>({
     {"block_time", "s", &Costs::blockTime},
     {"split_time", "s", &Costs::splitTime},
     {"exchange_rate", "B/s", &Costs::exchangeRate},
+    {"harmless_spill", "B", &Costs::harmlessSpill},
 });
 
 std::span<const CostField> costFields() { return kFields; }

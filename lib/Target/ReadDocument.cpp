@@ -284,7 +284,9 @@ private:
     }
     double quantity = fact.quantity().value_or(1);
     // These bounds keep products of a few limits within 64 bits.
-    double least = field.limit == &Limits::sharedReserved ? 0 : 1;
+    bool mayBeZero = field.limit == &Limits::sharedReserved ||
+                     field.key == "costs.harmless_spill";
+    double least = mayBeZero ? 0 : 1;
     if (field.unit == "s")
       least = 1e-12;
     double most = field.type == Field::Type::Count ? 0x1p32 : 0x1p62;

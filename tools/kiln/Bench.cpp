@@ -279,16 +279,18 @@ Exit bench(const Measuring &measuring) {
   if (failed(table))
     return Exit::Failed;
   // The interpreter runs the dispatch too, and so takes the same branch.
-  OwnedModule module =
-      applyDispatch(measuring.specialiser, architecture, *table);
-  if (!module)
+  StringRef name = func::FuncOp(measuring.entry).getName();
+  OwnedModule module;
+  OwnedModule lowered = planToFit(
+      measuring.specialiser, architecture, *table, [&](ModuleOp unplanned) {
+        if (auto own = unplanned.lookupSymbol<func::FuncOp>(name);
+            repeatsKernels(own))
+          labelForLockstep(own);
+        module = unplanned.clone();
+      });
+  if (!lowered)
     return Exit::Failed;
-  auto entry = module->lookupSymbol<func::FuncOp>(
-      func::FuncOp(measuring.entry).getName());
-
-  if (repeatsKernels(entry))
-    labelForLockstep(entry);
-  OwnedModule lowered = module->clone();
+  auto entry = module->lookupSymbol<func::FuncOp>(name);
   auto files =
       package::buildLibrary(*lowered, architecture, {.name = kLibraryName});
   if (failed(files))

@@ -169,8 +169,9 @@ static Exit runExplain(const Invocation &invocation) {
     auto report = explain::makeReport(
         *program.module->getContext(),
         [&] {
-          return planToFit(specialiser, target.architecture, *table, &unplanned,
-                           &call);
+          return planToFit(
+              specialiser, target.architecture, *table,
+              [&](ModuleOp module) { unplanned = module.clone(); }, &call);
         },
         target, entries, request->values);
     if (failed(report) || failed(addTilings(*unplanned, call, *report)))

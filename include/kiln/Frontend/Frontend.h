@@ -24,14 +24,10 @@ struct Define {
   std::string value;
 };
 
-/// A define that no program can name. Its value lists kernels, as `spellKernel`
-/// gives them, whose fixed parallel tiles may be cut into pieces of open size.
-inline constexpr llvm::StringLiteral kSubdivided = "subdivided kernels";
-std::string spellKernel(mlir::Location location);
-
-/// Further such defines. The first two turn on the asserts in kernels, and the
-/// report of accesses outside a tensor. The third lists, with commas between
-/// them, the variables whose values the interpreter is to record.
+/// Defines that no program can name. The first two turn on the asserts in
+/// kernels, and the report of accesses outside a tensor. The third lists, with
+/// commas between them, the variables whose values the interpreter is to
+/// record.
 inline constexpr llvm::StringLiteral kCheckedAsserts = "checked asserts";
 inline constexpr llvm::StringLiteral kCheckedBounds = "checked bounds";
 inline constexpr llvm::StringLiteral kSavedVariables = "saved variables";

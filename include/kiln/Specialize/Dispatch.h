@@ -55,12 +55,14 @@ OwnedModule applyDispatch(const Specialiser &specialiser, Targets targets,
 
 /// The same at the stage 'warp'. Where a target has no room for an entry's
 /// defaults, the nearest `tune` values that fit stand in, or else subdivided
-/// tiles, with a warning. `unplanned`, if given, receives the result as it was
-/// at the stage 'tile'. With a `call`, kernels with open sizes keep only the
-/// tilings that it takes.
-OwnedModule planToFit(const Specialiser &specialiser, Targets targets,
-                      DispatchTable table, OwnedModule *unplanned = nullptr,
-                      const CallSizes *call = nullptr);
+/// tiles, with a warning. `beforePlan` gets each module that is about to be
+/// planned, of which the last becomes the result. With a `call`, kernels with
+/// open sizes keep only the tilings that it takes.
+OwnedModule
+planToFit(const Specialiser &specialiser, Targets targets,
+          const DispatchTable &tuned,
+          llvm::function_ref<void(mlir::ModuleOp)> beforePlan = nullptr,
+          const CallSizes *call = nullptr);
 
 /// The arguments of an entry that are sizes, by name.
 std::map<std::string, mlir::Value> sizesByName(mlir::func::FuncOp entry);

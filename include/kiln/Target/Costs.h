@@ -42,6 +42,9 @@ struct Costs {
   /// An SM's share of global memory for bytes that SMs of several clusters read
   /// at once, and so both halves of L2 fetch. 0 if that costs nothing.
   double scatteredMemoryRate = 0;
+  /// The bytes that a kernel may spill with no warning. With 0, a build gives a
+  /// kernel that spills smaller tiles.
+  double harmlessSpill = 96;
 };
 
 struct CostField {

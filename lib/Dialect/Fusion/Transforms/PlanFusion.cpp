@@ -7,6 +7,7 @@
 #include "kiln/Dialect/Warp/Analysis/Channels.h"
 #include "kiln/Dialect/Warp/Analysis/Decision.h"
 #include "kiln/Dialect/Warp/Transforms/Passes.h"
+#include "kiln/Dialect/Warp/Transforms/Subdivisions.h"
 #include "kiln/Runtime/Abi.h"
 #include "kiln/Support/Text.h"
 
@@ -167,6 +168,9 @@ static std::optional<Refusal> planKernel(func::FuncOp function,
                                          const target::Architecture &target,
                                          Planner plan) {
   SmallVector<PhaseOp> phases = phasesOf(function);
+  if (DictionaryAttr asked = warp::subdivisionsOf(function);
+      asked && asked.contains(function.getName()))
+    return Refusal{phases.front(), "ptxas spills the fused kernel's registers"};
   for (PhaseOp phase : phases)
     if (std::string reason = planPhase(phase, target, plan); !reason.empty())
       return Refusal{phase, reason};

@@ -215,7 +215,7 @@ static int64_t findHeldPeak(Block &block, const Ops &ignored) {
   int64_t peak = 0;
   for (auto [place, op] : llvm::enumerate(step.order)) {
     if (op->getNumRegions() == 0 &&
-        !isa<DotOp, tile::ScanOp, tile::SortOp>(op) &&
+        !isa<DotOp, tile::ReduceOp, tile::ScanOp, tile::SortOp>(op) &&
         !hasEffect<MemoryEffects::Write>(op))
       continue;
     int64_t outside = live[place];

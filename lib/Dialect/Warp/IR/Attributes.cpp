@@ -103,7 +103,9 @@ static StringRef readFacts(DictionaryAttr facts, Architecture &result) {
   if (auto costs = facts.getAs<DictionaryAttr>("costs")) {
     for (NamedAttribute cost : costs) {
       auto value = dyn_cast<FloatAttr>(cost.getValue());
-      if (!value || !(value.getValueAsDouble() > 0))
+      bool mayBeZero = cost.getName() == "harmless_spill";
+      if (!value || !(value.getValueAsDouble() > 0 ||
+                      (mayBeZero && value.getValueAsDouble() == 0)))
         return "costs";
       result.costs[cost.getName().str()] = value.getValueAsDouble();
     }

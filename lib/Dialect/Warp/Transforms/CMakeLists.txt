@@ -55,6 +55,10 @@ kiln_component(KilnWarpTransforms
   StageLoads.cpp
   StageStores.cpp
   StagingBuffers.cpp
+  Subdivide/Halves.cpp
+  Subdivide/Pieces.cpp
+  Subdivide/Subdivide.cpp
+  Subdivide/Sums.cpp
   Tiles/Candidates.cpp
   Tiles/ChooseTiles.cpp
   Tiles/Cost.cpp
@@ -65,6 +69,7 @@ kiln_component(KilnWarpTransforms
   Tiles/Split.cpp
   Tiles/Tiling.cpp
   Tiles/Work.cpp
+  Trial.cpp
   Verify/Allocations.cpp
   Verify/HandOvers.cpp
   Verify/Lifetimes.cpp

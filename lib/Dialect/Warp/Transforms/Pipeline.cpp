@@ -16,6 +16,7 @@ void buildPlanPipeline(OpPassManager &pm) {
   pm.addPass(createCSEPass());
   pm.addPass(createSimplifyGathers());
   pm.addPass(createChooseTiles());
+  pm.addPass(createSubdivide());
   pm.addPass(createSimplifyGathers());
   pm.addPass(createNormalizeLoops());
   pm.addPass(createReverseRereads());

@@ -29,6 +29,7 @@ def Warp_Dialect : Dialect {
     | `warp.within` | argument, `warp.grid` | a condition: inclusive bounds |
     | `warp.compute_warps` | kernel | how many warps hold tiles |
     | `warp.overfull` | kernel | its tiles alone need more registers than a consumer can have |
+    | `warp.subdivisions`, `warp.form` | program, kernel | the least that each kernel is to be subdivided, and how far it was; see `Subdivisions.h` |
     | `warp.blocks_per_sm` | kernel | how many blocks should share an SM's registers, if more than one |
     | `warp.role_warps`, `warp.role_registers` | kernel | the roles, from scheduling until expansion |
     | `warp.tiles` | loop | it walks the block's share of a parallel loop |

@@ -42,6 +42,29 @@ def ChooseTiles : PlanPass<"warp-choose-tiles"> {
   let dependentDialects = ["::kiln::warp::WarpDialect", "::mlir::func::FuncDialect", "::mlir::math::MathDialect"];
 }
 
+def Subdivide : PlanPass<"warp-subdivide"> {
+  let summary = "Gives a kernel that does not fit its target smaller tiles";
+  let description = [{
+    Does nothing unless the program's `warp.subdivisions` lists the target, as a
+    build does after a plan that has not fitted; see `Subdivisions.h`. Each variant
+    then takes the first of its forms whose trial plan fits. A form has loops in
+    the place of long matmuls and reductions, and halves of parallel tiles.
+
+    ```mlir
+    tile.parallel (%m) in (%count) {
+      %c = tile.dot %a, %b, %zero : tensor<512x1024xbf16>, tensor<1024x64xbf16>
+    ```
+
+    becomes
+
+    ```mlir
+    tile.parallel (%half) in (%twice_the_count) {
+      %c = scf.for %j = %c0 to %c32 step %c1 iter_args(%sum = %zero) {
+        tile.dot %piece_of_a, %piece_of_b, %sum : tensor<256x32xbf16>, tensor<32x64xbf16>
+    ```
+  }];
+}
+
 def FitLastBoxes : PlanPass<"warp-fit-last-boxes"> {
   let summary = "Keeps TMA from filling the rows that a ragged tile lacks";
   let description = [{

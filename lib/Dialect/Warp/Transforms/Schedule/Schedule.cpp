@@ -205,7 +205,8 @@ void schedule(gpu::GPUFuncOp kernel, const target::Architecture &target) {
                                        getComputeThreads(kernel));
   else if (most.producer <= kLeastProducerRegisters)
     budget.limit -= kRegisterStep;
-  if (countHeldRegisters(kernel) > budget.limit)
+  // No kernel has fewer scalars than one step of registers.
+  if (countHeldRegisters(kernel) + kRegisterStep > budget.limit)
     kernel->setAttr(kOverfullAttr, UnitAttr::get(kernel.getContext()));
   ScalarWords scalars = countScalars(kernel);
   budget.scalars = std::max<int64_t>(scalars.consumer - kUniformWords, 0);

@@ -1,5 +1,6 @@
 // Replaces each kernel that has open sizes by a few tilings and their chooser.
 
+#include "../Subdivide/Subdivide.h"
 #include "../Variants.h"
 #include "../Workload.h"
 #include "Selection.h"
@@ -7,6 +8,7 @@
 #include "kiln/Dialect/Warp/Analysis/Accesses.h"
 #include "kiln/Dialect/Warp/Analysis/Kernel.h"
 #include "kiln/Dialect/Warp/Transforms/Passes.h"
+#include "kiln/Dialect/Warp/Transforms/Subdivisions.h"
 #include "kiln/Target/Costs.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -93,8 +95,27 @@ void replaceKernel(gpu::GPUFuncOp kernel, ArrayRef<Candidate> candidates,
   chooser->setAttr(kCandidatesAttr, b.getArrayAttr(names));
 }
 
-LogicalResult chooseTilings(gpu::GPUFuncOp kernel,
-                            const target::Architecture &target) {
+/// Leaves out the tilings that have spilled, and those that are larger still.
+std::vector<Tiling> dropSpilling(std::vector<Tiling> tilings,
+                                 gpu::GPUFuncOp kernel,
+                                 const Request &request) {
+  DictionaryAttr asked = subdivisionsOf(kernel);
+  auto spilled = llvm::filter_to_vector<0>(tilings, [&](const Tiling &tiling) {
+    return asked && asked.contains(keyOfTiling(kernel.getName(),
+                                               describe(tiling, request)));
+  });
+  for (const Tiling &small : spilled)
+    std::erase_if(tilings, [&](const Tiling &other) {
+      return other.form == small.form &&
+             llvm::all_of(small.sizes, [&](const auto &size) {
+               return other.sizes.at(size.first) >= size.second;
+             });
+    });
+  return tilings;
+}
+
+/// Replaces `kernel` by its tilings, if any fits.
+bool tryTilings(gpu::GPUFuncOp kernel, const target::Architecture &target) {
   bool isBatchInvariant =
       kernel->getParentOfType<ModuleOp>()->hasAttr(tile::kBatchInvariantAttr);
   // Under batch invariance, either all tilings give the same bits, or the
@@ -109,17 +130,36 @@ LogicalResult chooseTilings(gpu::GPUFuncOp kernel,
                   kernel->hasAttr(kGeneralAttr), needsSameBits};
   Problems problems(kernel, target::costsOf(target).smCount,
                     /*hidesBatch=*/isBatchInvariant && !needsSameBits);
+  auto image = kernel->getParentOfType<gpu::GPUModuleOp>();
+  std::vector<Tiling> all = listTilings(forms, request);
+  std::vector<Tiling> sound = dropSpilling(all, kernel, request);
   std::vector<Candidate> candidates =
-      selectTilings(listTilings(forms, request), problems, request,
-                    kernel->getParentOfType<gpu::GPUModuleOp>());
+      selectTilings(sound, problems, request, image);
+  if (candidates.empty() && sound.size() < all.size())
+    candidates = selectTilings(all, problems, request, image);
   if (candidates.empty())
-    return emitError(kernel.getLoc())
-           << "no size of the open tiles lets this kernel fit in the registers "
-              "and the shared memory of "
-           << target.name << "; make its other axes shorter, or tile them too";
+    return false;
   replaceKernel(kernel, candidates, emitChooser(kernel, candidates, problems),
                 request);
-  return success();
+  return true;
+}
+
+LogicalResult chooseTilings(gpu::GPUFuncOp kernel,
+                            const target::Architecture &target) {
+  if (tryTilings(kernel, target))
+    return success();
+  OwningOpRef<gpu::GPUFuncOp> written = kernel.clone();
+  if (subdivisionsOf(kernel) &&
+      findSubdivision(*written, [&](gpu::GPUFuncOp form, int64_t) {
+        OwningOpRef<gpu::GPUFuncOp> copy = form.clone();
+        kernel.getBody().takeBody(copy->getBody());
+        return tryTilings(kernel, target);
+      }))
+    return success();
+  return emitError(kernel.getLoc())
+         << "no size of the open tiles lets this kernel fit in the registers "
+            "and the shared memory of "
+         << target.name << "; make its other axes shorter, or tile them too";
 }
 
 LogicalResult chooseTiles(gpu::GPUFuncOp kernel,

@@ -3,6 +3,7 @@
 #include "Tiling.h"
 
 #include "../SlicedMatmuls.h"
+#include "../Trial.h"
 #include "kiln/Dialect/Tile/Transforms/DeadOps.h"
 #include "kiln/Dialect/Tile/Transforms/Queries.h"
 #include "kiln/Dialect/Warp/Analysis/Kernel.h"
@@ -10,11 +11,7 @@
 #include "kiln/Dialect/Warp/Analysis/Matmuls.h"
 #include "kiln/Dialect/Warp/Analysis/Registers.h"
 #include "kiln/Dialect/Warp/Analysis/Streamer.h"
-#include "kiln/Dialect/Warp/Transforms/Passes.h"
 #include "kiln/Target/Occupancy.h"
-
-#include "mlir/Pass/PassManager.h"
-#include "llvm/Support/Threading.h"
 
 using namespace mlir;
 using kiln::layout::kWarpSize;
@@ -197,26 +194,12 @@ std::optional<Footprint> estimateFootprint(const Tiling &tiling,
                                fixed + stages * stage)};
 }
 
-/// Runs the rest of the plan on `trial`, and shows none of its diagnostics.
-static LogicalResult planQuietly(gpu::GPUModuleOp trial) {
-  // Other targets are being planned on other threads.
-  uint64_t thread = llvm::get_threadid();
-  ScopedDiagnosticHandler quiet(trial.getContext(), [&](Diagnostic &) {
-    return success(llvm::get_threadid() == thread);
-  });
-  auto pm = PassManager::on<gpu::GPUModuleOp>(trial.getContext());
-  pm.enableVerifier(false);
-  buildPlanPipeline(pm);
-  return pm.run(trial);
-}
-
 std::optional<Footprint> planFootprint(const Tiling &tiling,
                                        const Request &request,
                                        gpu::GPUModuleOp module) {
-  OwningOpRef<gpu::GPUModuleOp> trial = module.cloneWithoutRegions();
-  gpu::GPUFuncOp kernel = tiling.instantiate().release();
-  trial->getBodyRegion().emplaceBlock().push_back(kernel);
-  if (failed(planQuietly(*trial)))
+  Trial trial(tiling.instantiate(), module);
+  gpu::GPUFuncOp kernel = trial.kernel;
+  if (!kernel)
     return std::nullopt;
 
   const target::Limits &limits = request.target.limits;
