@@ -83,7 +83,7 @@ OwnedModule planToFit(const Specialiser &specialiser, Targets targets,
                       const DispatchTable &tuned,
                       function_ref<void(ModuleOp)> beforePlan,
                       const CallSizes *call) {
-  constexpr int kMostRounds = 16;
+  constexpr int kMostRounds = 24;
   MLIRContext *context = specialiser.getModule().getContext();
   DispatchTable table = tuned;
   Subdivisions asked;

@@ -59,6 +59,7 @@ kiln_component(KilnWarpTransforms
   Subdivide/Pieces.cpp
   Subdivide/Subdivide.cpp
   Subdivide/Sums.cpp
+  Subdivide/Variables.cpp
   Tiles/Candidates.cpp
   Tiles/ChooseTiles.cpp
   Tiles/Cost.cpp

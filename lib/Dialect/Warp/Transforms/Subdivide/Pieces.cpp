@@ -1,11 +1,14 @@
 // Computes a piece of a tile from pieces of what it is made of.
 
 #include "Pieces.h"
+#include "Variables.h"
 
 #include "kiln/Dialect/Tile/Transforms/Queries.h"
 
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "llvm/ADT/TypeSwitch.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 using namespace mlir;
 
@@ -118,15 +121,42 @@ std::optional<SmallVector<Cut>> cutOperands(Cut cut) {
   return isCut ? std::optional(cuts) : std::nullopt;
 }
 
+/// Whether `op` is a loop or a branch that only computes its results.
+static bool isRepeatable(Operation *op) {
+  return !op->walk([](Operation *inner) {
+              return WalkResult(
+                  success(isa<scf::ForOp, scf::WhileOp, scf::IfOp, scf::YieldOp,
+                              scf::ConditionOp>(inner) ||
+                          tile::isMovable(inner)));
+            }).wasInterrupted();
+}
+
 std::optional<SmallVector<Cut>> traceCuts(ArrayRef<Cut> wanted) {
-  SmallVector<Cut> cuts(wanted);
-  for (size_t next = 0; next < cuts.size(); ++next) {
-    std::optional<SmallVector<Cut>> operands = cutOperands(cuts[next]);
-    if (!operands || !tile::isMovable(cuts[next].tile.getDefiningOp()))
-      return std::nullopt;
-    for (Cut cut : *operands)
+  SmallVector<Cut> cuts;
+  auto add = [&](ArrayRef<Cut> more) {
+    for (Cut cut : more)
       if (cut.tile && !llvm::is_contained(cuts, cut))
         cuts.push_back(cut);
+  };
+  add(wanted);
+  DenseSet<Operation *> repeated;
+  for (size_t next = 0; next < cuts.size(); ++next) {
+    Cut cut = cuts[next];
+    Operation *op = cut.tile.getDefiningOp();
+    if (op && op->getNumRegions() > 0 && isRepeatable(op))
+      repeated.insert(op);
+    std::optional<SmallVector<Cut>> needed;
+    if (Operation *owner = op ? op : cut.tile.getParentBlock()->getParentOp();
+        repeated.contains(owner))
+      needed =
+          llvm::map_to_vector(followVariable(owner, cut.tile), [&](Value same) {
+            return Cut{same, cut.axis, cut.size};
+          });
+    else if (op && tile::isMovable(op))
+      needed = cutOperands(cut);
+    if (!needed)
+      return std::nullopt;
+    add(*needed);
   }
   return cuts;
 }
@@ -190,13 +220,78 @@ Operation *PieceEmitter::emit(tile::AccessOpInterface access, int64_t axis,
   return copy;
 }
 
+/// In an order that only the positions of the tiles decide.
+SmallVector<Cut> PieceEmitter::findCuts(ValueRange tiles) const {
+  SmallVector<Cut> cuts;
+  for (Value tile : tiles) {
+    size_t first = cuts.size();
+    llvm::copy_if(traced, std::back_inserter(cuts),
+                  [&](Cut cut) { return cut.tile == tile; });
+    std::sort(cuts.begin() + first, cuts.end(), [](Cut x, Cut y) {
+      return std::pair(x.axis, x.size) < std::pair(y.axis, y.size);
+    });
+  }
+  return cuts;
+}
+
+/// Copies a loop or a branch, with further variables for the traced pieces of
+/// its own. The whole ones that nothing needs are left for dead.
+void PieceEmitter::repeatWithPieces(Operation *op) {
+  // Of the values that reach a variable, counted from the last.
+  auto emitReaching = [&](ArrayRef<Cut> variables, size_t which) {
+    return llvm::map_to_vector(variables, [&](Cut cut) {
+      return emit({*(followVariable(op, cut.tile).rbegin() + which), cut.axis,
+                   cut.size});
+    });
+  };
+  SmallVector<Cut> results = findCuts(op->getResults());
+  SmallVector<Cut> carried = findCuts(op->getRegion(0).getArguments());
+  llvm::SaveAndRestore outerCopies(copies);
+  OperationState state(op->getLoc(), op->getName());
+  for (Value operand : op->getOperands())
+    state.addOperands(copies.lookupOrDefault(operand));
+  state.addOperands(emitReaching(carried, 1));
+  state.addTypes(op->getResultTypes());
+  for (Cut cut : results)
+    state.addTypes(cut.getPieceType());
+  // Cloning would leave out an argument that the copy of an outer loop has.
+  op->walk([&](Block *block) {
+    for (Value argument : block->getArguments())
+      copies.erase(argument);
+  });
+  for (Region &region : op->getRegions())
+    region.cloneInto(state.addRegion(), copies);
+  Operation *copy = b.create(state);
+
+  for (auto [own, region] : llvm::zip(op->getRegions(), copy->getRegions())) {
+    llvm::SaveAndRestore outerPieces(pieces);
+    OpBuilder::InsertionGuard restore(b);
+    for (Cut cut : findCuts(own.getArguments()))
+      pieces[{cut.tile, cut.axis, cut.size}] =
+          region.addArgument(cut.getPieceType(), op->getLoc());
+    Operation *end = region.front().getTerminator();
+    b.setInsertionPoint(end);
+    bool isBranch = isa<scf::IfOp>(op);
+    end->insertOperands(
+        end->getNumOperands(),
+        emitReaching(isBranch || isa<scf::ConditionOp>(end) ? results : carried,
+                     isBranch && own.getRegionNumber() == 0 ? 1 : 0));
+  }
+  for (auto [cut, piece] :
+       llvm::zip(results, copy->getResults().take_back(results.size())))
+    pieces[{cut.tile, cut.axis, cut.size}] = piece;
+}
+
 Value PieceEmitter::compute(Cut cut) {
   Operation *op = cut.tile.getDefiningOp();
+  if (op->getNumRegions() > 0) {
+    repeatWithPieces(op);
+    return emit(cut);
+  }
   SmallVector<Value> operands(op->getOperands());
   SmallVector<Cut> cuts = cutOperands(cut).value_or(SmallVector<Cut>());
   for (auto [operand, own] : llvm::zip(operands, cuts))
-    if (own.tile)
-      operand = emit(own);
+    operand = own.tile ? emit(own) : copies.lookupOrDefault(operand);
   Operation *copy = b.clone(*op);
   copy->setOperands(operands);
   for (Value result : copy->getResults())

@@ -6,6 +6,7 @@
 
 #include "kiln/Dialect/Tile/IR/Tile.h"
 
+#include "mlir/IR/IRMapping.h"
 #include "mlir/IR/ImplicitLocOpBuilder.h"
 
 namespace kiln::warp {
@@ -37,10 +38,11 @@ std::optional<llvm::SmallVector<Cut>> traceCuts(llvm::ArrayRef<Cut> wanted);
 /// Emits the pieces that have one number.
 class PieceEmitter {
 public:
-  PieceEmitter(mlir::ImplicitLocOpBuilder &builder, mlir::Value number)
-      : b(builder), number(number) {}
+  PieceEmitter(mlir::ImplicitLocOpBuilder &builder, mlir::Value number,
+               llvm::ArrayRef<Cut> traced = {})
+      : b(builder), number(number), traced(traced) {}
 
-  /// `traceCuts` must have accepted `cut`.
+  /// `cut` must be among those that were traced.
   mlir::Value emit(Cut cut);
   /// Copies `access` for the piece of its `axis`. The caller gives the copy its
   /// value, or the type of its result.
@@ -57,9 +59,14 @@ public:
 private:
   mlir::Value offsetOf(int64_t size);
   mlir::Value compute(Cut cut);
+  llvm::SmallVector<Cut> findCuts(mlir::ValueRange tiles) const;
+  void repeatWithPieces(mlir::Operation *op);
 
   mlir::ImplicitLocOpBuilder &b;
   mlir::Value number;
+  llvm::ArrayRef<Cut> traced;
+  /// Within a repeated loop or branch, its values by those of the original.
+  mlir::IRMapping copies;
   llvm::DenseMap<std::tuple<mlir::Value, int64_t, int64_t>, mlir::Value> pieces;
 };
 

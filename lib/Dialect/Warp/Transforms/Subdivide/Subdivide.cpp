@@ -25,8 +25,9 @@ bool findSubdivision(gpu::GPUFuncOp kernel,
   // A piece of 128 rows then has 64 columns, which suits every target's matmuls
   // and leaves a reduction 32 elements in each of 256 threads.
   constexpr int64_t kLanes = 8192;
-  constexpr Stripping kStrippings[] = {
-      {false, kLanes}, {true, kLanes}, {true, kLanes / 8}};
+  constexpr Stripping kStrippings[] = {{Repeats::Nothing, kLanes},
+                                       {Repeats::Operands, kLanes},
+                                       {Repeats::Loops, kLanes / 4}};
   auto simplify = PassManager::on<gpu::GPUFuncOp>(kernel.getContext());
   // A form stands outside any module, which the verifier would refuse.
   simplify.enableVerifier(false);
@@ -38,7 +39,8 @@ bool findSubdivision(gpu::GPUFuncOp kernel,
     for (auto loop : collect<tile::ParallelOp>(*form))
       loop.removeWarpsAttr();
     for (bool isNew = subdivideSums(*form, stripping) ||
-                      (!stripping.mayRepeat && halveParallelAxis(*form));
+                      (stripping.repeats == Repeats::Nothing &&
+                       halveParallelAxis(*form));
          isNew && succeeded(simplify.run(*form));
          isNew = halveParallelAxis(*form))
       if (visit(*form, ++number))

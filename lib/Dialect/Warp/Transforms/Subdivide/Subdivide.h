@@ -7,11 +7,13 @@
 
 namespace kiln::warp {
 
+/// What may be computed again for each piece that needs it. With anything,
+/// stores are subdivided too.
+enum class Repeats : uint8_t { Nothing, Operands, Loops };
+
 /// How `subdivideSums` may go about it.
 struct Stripping {
-  /// Whether an operand that has other uses is computed again for each of them,
-  /// and stores are subdivided too.
-  bool mayRepeat;
+  Repeats repeats;
   /// The most elements that a piece should have.
   int64_t mostLanes;
 };

@@ -2,6 +2,7 @@
 
 #include "Pieces.h"
 #include "Subdivide.h"
+#include "Variables.h"
 
 #include "kiln/Dialect/Tile/IR/OpenSizes.h"
 #include "kiln/Dialect/Tile/Transforms/Queries.h"
@@ -80,6 +81,13 @@ bool repeatsWork(Operation *op, ArrayRef<Cut> cuts) {
   return false;
 }
 
+bool repeatsLoops(ArrayRef<Cut> cuts) {
+  return llvm::any_of(cuts, [](Cut cut) {
+    Operation *op = cut.tile.getDefiningOp();
+    return op && op->getNumRegions() > 0;
+  });
+}
+
 /// The length from which on `cut`'s tile is known to be zero. Null if none is.
 Value findZeroedLength(Cut cut) {
   Operation *op = cut.tile.getDefiningOp();
@@ -127,7 +135,8 @@ Value makeNeutral(ImplicitLocOpBuilder &b, Operation *op, Cut cut) {
 SmallVector<Value, 1> emitStep(ImplicitLocOpBuilder &b, Operation *op,
                                ArrayRef<Cut> inputs, Value number,
                                ValueRange carried) {
-  PieceEmitter emitter(b, number);
+  SmallVector<Cut> traced = traceCuts(inputs).value_or(SmallVector<Cut>());
+  PieceEmitter emitter(b, number, traced);
   Cut first = inputs.front();
   if (auto write = dyn_cast<tile::AccessOpInterface>(op)) {
     Value piece = emitter.emit(first);
@@ -186,7 +195,7 @@ scf::ForOp replaceByLoop(Operation *op, ArrayRef<Cut> inputs) {
 class Subdivider {
 public:
   Subdivider(gpu::GPUFuncOp kernel, Stripping stripping)
-      : mayRepeat(stripping.mayRepeat), mostLanes(stripping.mostLanes) {
+      : repeats(stripping.repeats), mostLanes(stripping.mostLanes) {
     for (const tile::OpenSize &size : tile::findOpenSizes(kernel))
       placeholders.insert(size.placeholder);
   }
@@ -202,7 +211,8 @@ public:
         continue;
       }
       bool writes = isa<tile::StoreOp, tile::AtomicOp>(op) && op.use_empty();
-      if (isa<tile::DotOp, tile::ReduceOp>(op) || (mayRepeat && writes))
+      if (isa<tile::DotOp, tile::ReduceOp>(op) ||
+          (repeats > Repeats::Nothing && writes))
         for (int64_t axis : listAxes(&op))
           if (std::optional<int64_t> size = chooseSize(&op, axis)) {
             kept = replaceByLoop(&op, cutInputs(&op, axis, *size));
@@ -229,7 +239,8 @@ private:
         continue;
       std::optional<SmallVector<Cut>> cuts =
           traceCuts(cutInputs(op, axis, size));
-      if (!cuts || (!mayRepeat && repeatsWork(op, *cuts)) ||
+      if (!cuts || (repeats < Repeats::Loops && repeatsLoops(*cuts)) ||
+          (repeats == Repeats::Nothing && repeatsWork(op, *cuts)) ||
           llvm::any_of(*cuts, [&](Cut cut) {
             return placeholders.contains(cut.getCapacity()) ||
                    placeholders.contains(cut.size);
@@ -238,7 +249,8 @@ private:
       if (size < capacity)
         chosen = size;
       // A loop of two steps is not worth having while other ways are left.
-      int64_t most = chosen || mayRepeat ? mostLanes : 2 * mostLanes;
+      int64_t most =
+          chosen || repeats > Repeats::Nothing ? mostLanes : 2 * mostLanes;
       if (llvm::all_of(*cuts, [&](Cut cut) {
             return cut.getPieceType().getNumElements() <= most;
           }))
@@ -247,7 +259,7 @@ private:
     return chosen;
   }
 
-  bool mayRepeat;
+  Repeats repeats;
   int64_t mostLanes;
   /// An open size is the plan's to choose, and no piece may be taken for one.
   DenseSet<int64_t> placeholders;
@@ -256,7 +268,9 @@ private:
 } // namespace
 
 bool subdivideSums(gpu::GPUFuncOp kernel, Stripping stripping) {
-  return Subdivider(kernel, stripping).subdivideAll(kernel.front());
+  bool hasChanged = Subdivider(kernel, stripping).subdivideAll(kernel.front());
+  eraseDeadTiles(kernel);
+  return hasChanged;
 }
 
 } // namespace kiln::warp
