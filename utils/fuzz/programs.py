@@ -96,7 +96,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--jobs", type=int, default=1, help="programs at a time")
     parser.add_argument("--shrink", type=float, default=60, help="seconds to shrink each fault")
     parser.add_argument("--timeout", type=float, default=120, help="seconds for one program")
-    parser.add_argument("--no-spills", action="store_true", help="count a warning of one as a fault")
+    parser.add_argument("--no-spills", action="store_true", help="count a spill warning as a fault")
     parser.add_argument("--kiln", default=shutil.which("kiln") or built)
     parser.add_argument("--show", action="store_true", help="print the programs and run nothing")
     return parser.parse_args()

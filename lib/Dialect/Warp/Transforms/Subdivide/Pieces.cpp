@@ -152,7 +152,7 @@ std::optional<SmallVector<Cut>> traceCuts(ArrayRef<Cut> wanted) {
           llvm::map_to_vector(followVariable(owner, cut.tile), [&](Value same) {
             return Cut{same, cut.axis, cut.size};
           });
-    else if (op && tile::isMovable(op))
+    else if (op)
       needed = cutOperands(cut);
     if (!needed)
       return std::nullopt;

@@ -32,7 +32,8 @@ llvm::SmallVector<Cut> cutSubscripts(tile::AccessOpInterface access,
 std::optional<llvm::SmallVector<Cut>> cutOperands(Cut cut);
 
 /// `wanted` and all cuts that their pieces are computed from. Nothing if some
-/// op cannot give a piece, or cannot be repeated later in the kernel.
+/// op cannot give a piece. The caller must see that the loads can be made
+/// again.
 std::optional<llvm::SmallVector<Cut>> traceCuts(llvm::ArrayRef<Cut> wanted);
 
 /// Emits the pieces that have one number.

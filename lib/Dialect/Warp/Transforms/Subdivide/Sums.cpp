@@ -5,6 +5,7 @@
 #include "Variables.h"
 
 #include "kiln/Dialect/Tile/IR/OpenSizes.h"
+#include "kiln/Dialect/Tile/Transforms/Overlap.h"
 #include "kiln/Dialect/Tile/Transforms/Queries.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -79,6 +80,30 @@ bool repeatsWork(Operation *op, ArrayRef<Cut> cuts) {
         reading.insert(user);
     }
   return false;
+}
+
+/// Whether the pieces of `cut` are the same if they are loaded in the loop that
+/// replaces `op`, whose own operand is cut as `own`.
+bool canLoadLater(Cut cut, Operation *op, Cut own) {
+  auto load = cut.tile.getDefiningOp<tile::LoadOp>();
+  if (!load || tile::isMovable(load))
+    return true;
+  if (load->getBlock() != op->getBlock())
+    return false;
+  SmallVector<Operation *> users = tile::usersOfElements(load.getTensor());
+  return llvm::all_of(users, [&](Operation *user) {
+    Operation *beside = op->getBlock()->findAncestorOpInBlock(*user);
+    if (!hasEffect<MemoryEffects::Write>(user) || !beside ||
+        beside->isBeforeInBlock(load) || op->isBeforeInBlock(beside))
+      return true;
+    // In place, each piece reads just what it then writes.
+    auto store = dyn_cast<tile::StoreOp>(user);
+    return user == op && store && store.getTensor() == load.getTensor() &&
+           llvm::equal(store.getSubscripts(), load.getSubscripts()) &&
+           store.getKinds() == load.getKinds() &&
+           llvm::none_of(load.getSubscripts(), tile::isTile) &&
+           cut.axis == own.axis && cut.size == own.size;
+  });
 }
 
 bool repeatsLoops(ArrayRef<Cut> cuts) {
@@ -242,7 +267,8 @@ private:
       if (!cuts || (repeats < Repeats::Loops && repeatsLoops(*cuts)) ||
           (repeats == Repeats::Nothing && repeatsWork(op, *cuts)) ||
           llvm::any_of(*cuts, [&](Cut cut) {
-            return placeholders.contains(cut.getCapacity()) ||
+            return !canLoadLater(cut, op, cuts->front()) ||
+                   placeholders.contains(cut.getCapacity()) ||
                    placeholders.contains(cut.size);
           }))
         continue;
