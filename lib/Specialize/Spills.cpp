@@ -16,14 +16,11 @@ using namespace mlir;
 
 namespace kiln::specialize {
 
-static double findHarmlessSpill(gpu::GPUFuncOp kernel) {
-  return target::costsOf(warp::targetOf(kernel)).harmlessSpill;
-}
-
 /// Assembling a kernel twice is worth its time where the target allows no
 /// spill, or the author's tiles are given up anyway.
 static bool isWatched(gpu::GPUFuncOp kernel) {
-  return kernel->hasAttr(warp::kFormAttr) || findHarmlessSpill(kernel) == 0;
+  return kernel->hasAttr(warp::kFormAttr) ||
+         target::costsOf(warp::targetOf(kernel)).harmlessSpill == 0;
 }
 
 static StringRef targetOf(gpu::GPUFuncOp kernel) {
@@ -105,8 +102,6 @@ bool SpillSearch::revise(ModuleOp planned, Subdivisions &asked) {
   for (gpu::GPUModuleOp image : host::imagesOf(planned))
     for (auto kernel : image.getOps<gpu::GPUFuncOp>()) {
       int64_t bytes = isWatched(kernel) ? spills.lookup(hashOf(kernel)) : 0;
-      if (static_cast<double>(bytes) <= findHarmlessSpill(kernel))
-        bytes = 0;
       if (bytes > 0 || kernel->hasAttr(warp::kFormAttr))
         revise(kernel, bytes, asked[image.getName().str()]);
     }
